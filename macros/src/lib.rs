@@ -1,0 +1,1 @@
+//! wavelock-macros

@@ -1,0 +1,3 @@
+//! Builds and tests wavelock.
+
+fn main() {}
