@@ -1,1 +1,3 @@
 //! wavelock-sim
+
+mod isa;
