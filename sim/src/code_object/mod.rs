@@ -1,0 +1,167 @@
+//! Reads and checks a code object. Nothing here needs LLVM or depends on the target.
+
+mod descriptor;
+mod elf;
+mod image;
+mod metadata;
+
+use std::collections::HashMap;
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+use std::sync::{Arc, Mutex, PoisonError};
+
+pub(crate) use descriptor::{Descriptor, UserSgpr};
+pub(crate) use image::Image;
+pub use metadata::{Kernel, Param, ParamKind};
+
+use crate::isa::Program;
+use crate::{Error, Target};
+
+/// The largest file that is accepted. A code object holds one GPU's code: a few MiB at most.
+const MAX_FILE_BYTES: u64 = 256 << 20;
+
+/// A linked AMD code object (a `.hsaco` file) for any gfx, checked and ready to load.
+///
+/// Cloning is cheap, and clones share their decoded instructions.
+///
+/// ```no_run
+/// let code = wavelock_sim::CodeObject::open("counter.hsaco")?;
+/// for kernel in code.kernels() {
+///     println!("{} for {} takes {} arguments", kernel.name, code.gfx(), kernel.params.len());
+/// }
+/// # Ok::<(), wavelock_sim::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct CodeObject(Arc<Contents>);
+
+struct Contents {
+    gfx: String,
+    version: u32,
+    kernels: Vec<Kernel>,
+    image: Image,
+    /// Decoded code, by load address and wave size.
+    programs: Mutex<HashMap<(u64, u32), Arc<Program>>>,
+}
+
+impl CodeObject {
+    /// Checks the bytes of a code object of at most 256 MiB.
+    pub fn parse(bytes: &[u8]) -> Result<Self, Error> {
+        check_size(bytes.len() as u64)?;
+        let elf = elf::Elf::parse(bytes)?;
+        let image = Image::new(&elf)?;
+        let (gfx, kernels) = metadata::parse(elf.metadata()?, &image)?;
+        Ok(Self(Arc::new(Contents {
+            gfx,
+            version: elf.version,
+            kernels,
+            image,
+            programs: Mutex::default(),
+        })))
+    }
+
+    /// Reads a file and [parses](Self::parse) it.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self, Error> {
+        let path = path.as_ref();
+        let failed = |cause| Error::Io {
+            path: path.to_owned(),
+            cause,
+        };
+        let file = File::open(path).map_err(failed)?;
+        check_size(file.metadata().map_err(failed)?.len())?;
+        // A pipe or a device has no length, so the read is bounded as well.
+        let mut bytes = Vec::new();
+        let mut bounded = file.take(MAX_FILE_BYTES + 1);
+        bounded.read_to_end(&mut bytes).map_err(failed)?;
+        Self::parse(&bytes)
+    }
+
+    /// The processor it was built for, without feature suffixes: `gfx1151`, say.
+    pub fn gfx(&self) -> &str {
+        &self.0.gfx
+    }
+
+    /// The simulated GPU that runs it, if there is one.
+    pub fn target(&self) -> Result<Target, Error> {
+        self.gfx().parse()
+    }
+
+    /// The code object version: 5 or 6.
+    pub fn version(&self) -> u32 {
+        self.0.version
+    }
+
+    /// Its kernels.
+    pub fn kernels(&self) -> &[Kernel] {
+        &self.0.kernels
+    }
+
+    /// The kernel of this name. The error lists the names that exist.
+    pub fn kernel(&self, name: &str) -> Result<&Kernel, Error> {
+        let kernels = self.kernels();
+        let found = kernels.iter().find(|kernel| kernel.name == name);
+        found.ok_or_else(|| Error::UnknownKernel {
+            name: name.to_owned(),
+            available: kernels.iter().map(|kernel| kernel.name.clone()).collect(),
+        })
+    }
+
+    /// The instructions of a kernel, one a line, without those of the functions that it calls.
+    ///
+    /// Unlike the other methods, this needs the LLVM library of a Rust toolchain.
+    pub fn disassemble(&self, kernel: &str) -> Result<String, Error> {
+        let kernel = self.kernel(kernel)?;
+        let program = self.program(0, kernel.wave_size)?;
+        let code = self.image().symbol(&kernel.name).unwrap_or_default();
+        let lines = code.step_by(4).map(|address| program.text(address));
+        let lines = lines.filter(|line| !line.is_empty());
+        Ok(lines.flat_map(|line| [line, "\n"]).collect())
+    }
+
+    /// The code, decoded for an image that is loaded at `base`.
+    pub(crate) fn program(&self, base: u64, wave_size: u32) -> Result<Arc<Program>, Error> {
+        let mut programs = self
+            .0
+            .programs
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner);
+        if let Some(program) = programs.get(&(base, wave_size)) {
+            return Ok(Arc::clone(program));
+        }
+        // LLVM ends the process when it is asked about a processor that it cannot disassemble.
+        let target = self.target()?;
+        let text = &self.image().text;
+        let bytes = self.image().bytes(text.clone()).unwrap_or_default();
+        let program = Program::decode(bytes, base + text.start, target.name(), wave_size as usize)
+            .map_err(|cause| Error::Disassembler(cause.to_string()))?;
+        let slot = programs.entry((base, wave_size));
+        Ok(Arc::clone(slot.or_insert(Arc::new(program))))
+    }
+
+    pub(crate) fn image(&self) -> &Image {
+        &self.0.image
+    }
+}
+
+impl std::fmt::Debug for CodeObject {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("CodeObject")
+            .field("gfx", &self.0.gfx)
+            .field("version", &self.0.version)
+            .finish_non_exhaustive()
+    }
+}
+
+fn check_size(bytes: u64) -> Result<(), Error> {
+    if bytes > MAX_FILE_BYTES {
+        return Err(Error::TooLarge {
+            what: "the code object",
+            limit: MAX_FILE_BYTES,
+        });
+    }
+    Ok(())
+}
+
+fn damaged(reason: impl std::fmt::Display) -> Error {
+    Error::Damaged(reason.to_string())
+}

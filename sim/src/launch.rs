@@ -1,0 +1,210 @@
+//! What to run, and how.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::time::Duration;
+
+use crate::{Error, Kernel, Module, Target};
+
+/// The most threads that any AMD GPU puts in a workgroup.
+const MAX_WORKGROUP_THREADS: u32 = 1024;
+/// The most scratch memory that the hardware gives one lane.
+pub(crate) const MAX_SCRATCH_BYTES: u32 = 128 << 10;
+
+/// One dispatch of a kernel: its shape and its arguments. See [`Gpu`](crate::Gpu) for an example.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Launch {
+    pub(crate) module: Module,
+    pub(crate) kernel: Kernel,
+    pub(crate) grid: [u32; 3],
+    pub(crate) block: [u32; 3],
+    pub(crate) args: Vec<u8>,
+    pub(crate) dynamic_lds: u32,
+    pub(crate) cooperative: bool,
+}
+
+impl Launch {
+    /// A launch of one thread, with no arguments yet.
+    pub fn new(module: &Module, kernel: &str) -> Result<Self, Error> {
+        Ok(Self {
+            module: module.clone(),
+            kernel: module.code().kernel(kernel)?.clone(),
+            grid: [1; 3],
+            block: [1; 3],
+            args: Vec::new(),
+            dynamic_lds: 0,
+            cooperative: false,
+        })
+    }
+
+    /// Sets the number of workgroups along x, y and z.
+    pub fn grid(self, grid: [u32; 3]) -> Self {
+        Self { grid, ..self }
+    }
+
+    /// Sets the number of threads in a workgroup along x, y and z.
+    pub fn block(self, block: [u32; 3]) -> Self {
+        Self { block, ..self }
+    }
+
+    /// Sets the explicit arguments, each at the offset that [`Kernel::params`] gives.
+    pub fn args(self, args: impl Into<Vec<u8>>) -> Self {
+        let args = args.into();
+        Self { args, ..self }
+    }
+
+    /// Gives each workgroup this many bytes of LDS beyond what the kernel declares.
+    pub fn dynamic_lds(self, dynamic_lds: u32) -> Self {
+        Self {
+            dynamic_lds,
+            ..self
+        }
+    }
+
+    /// Asks for the whole grid to be resident at once. A grid that cannot be is refused.
+    pub fn cooperative(self, cooperative: bool) -> Self {
+        Self {
+            cooperative,
+            ..self
+        }
+    }
+
+    /// How many of this launch's workgroups are resident at once. The grid plays no part.
+    pub fn resident_workgroups(&self, options: &Options) -> u32 {
+        let waves = options.resident_waves_for(self);
+        waves.checked_div(self.waves_per_workgroup()).unwrap_or(0)
+    }
+
+    pub(crate) fn threads_per_workgroup(&self) -> u32 {
+        self.block.into_iter().fold(1, u32::saturating_mul)
+    }
+
+    pub(crate) fn waves_per_workgroup(&self) -> u32 {
+        self.threads_per_workgroup().div_ceil(self.kernel.wave_size)
+    }
+
+    pub(crate) fn workgroups(&self) -> u64 {
+        self.grid
+            .into_iter()
+            .map(u64::from)
+            .fold(1, u64::saturating_mul)
+    }
+
+    pub(crate) fn lds_bytes(&self) -> u32 {
+        self.kernel.lds_bytes.saturating_add(self.dynamic_lds)
+    }
+
+    pub(crate) fn refuse(&self, reason: String) -> Error {
+        let kernel = self.kernel.name.clone();
+        Error::Launch { kernel, reason }
+    }
+
+    /// Refuses whatever the hardware or its runtime would.
+    pub(crate) fn check(&self, target: Target, options: &Options) -> Result<(), Error> {
+        let kernel = &self.kernel;
+        let (threads, workgroups) = (self.threads_per_workgroup(), self.workgroups());
+        let max_threads = kernel.max_workgroup_size.min(MAX_WORKGROUP_THREADS);
+        let max_lds = target.spec().lds_bytes;
+        let resident = self.resident_workgroups(options);
+        let ends = kernel.params.iter().map(|param| param.offset + param.size);
+        let arg_bytes = ends.max().unwrap_or(0) as usize;
+        let overflows = |axis: usize| self.grid[axis].checked_mul(self.block[axis]).is_none();
+
+        let reason = if threads == 0 || workgroups == 0 {
+            "the grid or the block is empty; make each at least 1 along every axis".to_owned()
+        } else if threads > max_threads {
+            format!("a block of {threads} threads is too large; use at most {max_threads}")
+        } else if (0..3).any(overflows) || workgroups > u32::MAX.into() {
+            "the grid is too large; keep its workgroups, and its threads along each axis, below 2^32"
+                .to_owned()
+        } else if self.lds_bytes() > max_lds {
+            format!(
+                "it needs {} bytes of LDS, and {target} has {max_lds}",
+                self.lds_bytes()
+            )
+        } else if kernel.scratch_bytes > MAX_SCRATCH_BYTES {
+            format!(
+                "it needs more than the {MAX_SCRATCH_BYTES} bytes of scratch that a lane can have"
+            )
+        } else if !(arg_bytes..=arg_bytes.next_multiple_of(16)).contains(&self.args.len()) {
+            format!(
+                "it takes {arg_bytes} bytes of arguments, but {} were given",
+                self.args.len()
+            )
+        } else if resident == 0 {
+            let waves = self.waves_per_workgroup();
+            format!("one workgroup has {waves} waves; allow at least that many resident waves")
+        } else if self.cooperative && workgroups > resident.into() {
+            format!(
+                "only {resident} of its {workgroups} workgroups fit at once; use a smaller grid"
+            )
+        } else {
+            return Ok(());
+        };
+        Err(self.refuse(reason))
+    }
+}
+
+/// How one run is scheduled and bounded.
+///
+/// ```
+/// use std::time::Duration;
+///
+/// let options = wavelock_sim::Options::default().seed(7).timeout(Duration::from_secs(10));
+/// ```
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct Options {
+    pub(crate) seed: u64,
+    pub(crate) resident_waves: Option<u32>,
+    pub(crate) timeout: Option<Duration>,
+    pub(crate) cancel: Option<Arc<AtomicBool>>,
+    pub(crate) host_threads: bool,
+}
+
+impl Options {
+    /// The waves that are resident at once, unless [`resident_waves`](Self::resident_waves) is set.
+    pub const DEFAULT_RESIDENT_WAVES: u32 = 256;
+    /// The most waves that can be resident, which is more than any of the targets holds.
+    pub const MAX_RESIDENT_WAVES: u32 = 16_384;
+
+    /// Picks the schedule. The same seed replays a run exactly, unless host threads take part.
+    pub fn seed(self, seed: u64) -> Self {
+        Self { seed, ..self }
+    }
+
+    /// Limits the waves that are resident at once. A workgroup starts when all its waves fit.
+    pub fn resident_waves(self, waves: u32) -> Self {
+        let resident_waves = Some(waves.min(Self::MAX_RESIDENT_WAVES));
+        Self {
+            resident_waves,
+            ..self
+        }
+    }
+
+    /// Ends the run with a [timeout](crate::FindingKind::Timeout) after this much real time.
+    pub fn timeout(self, timeout: Duration) -> Self {
+        let timeout = Some(timeout);
+        Self { timeout, ..self }
+    }
+
+    /// Ends the run with a [timeout](crate::FindingKind::Timeout) once `flag` is set.
+    pub fn cancel(self, flag: Arc<AtomicBool>) -> Self {
+        let cancel = Some(flag);
+        Self { cancel, ..self }
+    }
+
+    /// Says that host threads write to mapped memory during the run, so that a wave which polls
+    /// it is waiting and has not hung.
+    pub fn host_threads(self, host_threads: bool) -> Self {
+        Self {
+            host_threads,
+            ..self
+        }
+    }
+
+    pub(crate) fn resident_waves_for(&self, _launch: &Launch) -> u32 {
+        self.resident_waves.unwrap_or(Self::DEFAULT_RESIDENT_WAVES)
+    }
+}
