@@ -1,0 +1,167 @@
+//! The build script's side: which targets to build, and what to tell cargo.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::{env, fs, panic, thread};
+
+use crate::error::{At, Result};
+use crate::kernels::{Built, Job};
+use crate::{Error, Kernels, Target, files, target};
+
+/// Writes `wavelock_kernels.rs`: one expression of type `&[(&str, &[u8])]`, each target's name and code.
+pub(crate) fn run(kernels: &Kernels) -> Result<()> {
+    let out_dir = PathBuf::from(env::var_os("OUT_DIR").ok_or_else(|| Error::Tool {
+        action: "embed kernels".into(),
+        output: "OUT_DIR is not set: call `embed` from a build script, and `build` from anywhere else".into(),
+    })?);
+    for variable in ["DOCS_RS", "WAVELOCK_GFX", "WAVELOCK_TOOLCHAIN"] {
+        println!("cargo::rerun-if-env-changed={variable}");
+    }
+
+    let mut entries = String::new();
+    if env::var_os("DOCS_RS").is_none() {
+        let targets = choose_targets(
+            &env::var_os("WAVELOCK_GFX")
+                .unwrap_or_default()
+                .to_string_lossy(),
+            &kernels.targets,
+        )?;
+        let builds = build_all(
+            &kernels.prepare(Some(outer_target_dir(&out_dir)))?,
+            &targets,
+        )?;
+        tell_cargo(&builds);
+        for (target, built) in targets.iter().zip(&builds) {
+            // A copy, because another profile's build script may link the original again.
+            fs::copy(&built.code, out_dir.join(format!("wavelock-{target}"))).at(&built.code)?;
+            entries += &format!(
+                r#"("{target}", include_bytes!(concat!(env!("OUT_DIR"), "/wavelock-{target}")).as_slice()),"#
+            );
+        }
+    }
+    let path = out_dir.join("wavelock_kernels.rs");
+    fs::write(
+        &path,
+        format!("{{ const KERNELS: &[(&str, &[u8])] = &[{entries}]; KERNELS }}\n"),
+    )
+    .at(&path)
+}
+
+fn choose_targets(variable: &str, given: &[String]) -> Result<Vec<Target>> {
+    let mut names: Vec<_> = variable
+        .split([',', ';', ' '])
+        .filter(|name| !name.is_empty())
+        .collect();
+    if names.is_empty() {
+        names.extend(given.iter().map(String::as_str));
+    }
+    if names.is_empty() {
+        return Ok(target::distinct(
+            [Target::default()].into_iter().chain(Target::present()),
+        ));
+    }
+    Ok(target::distinct(
+        names
+            .into_iter()
+            .map(str::parse)
+            .collect::<Result<Vec<_>>>()?,
+    ))
+}
+
+/// The target folder of the running cargo, in which debug and release builds, `check` and clippy can share
+/// the kernels. Cargo does not name it to build scripts, but leaves these files at its top.
+fn outer_target_dir(out_dir: &Path) -> &Path {
+    let is_top = |dir: &&Path| {
+        [".rustc_info.json", "CACHEDIR.TAG"]
+            .iter()
+            .any(|file| dir.join(file).exists())
+    };
+    // `OUT_DIR` is at most `TRIPLE/PROFILE/build/PACKAGE/HASH/out` below it.
+    out_dir.ancestors().take(7).find(is_top).unwrap_or(out_dir)
+}
+
+fn build_all(job: &Job, targets: &[Target]) -> Result<Vec<Built>> {
+    targets
+        .iter()
+        .try_for_each(|target| job.toolchain.check(target))?;
+    let lock_file = job.package.workspace.join("Cargo.lock");
+    let locked_at = files::modified(&lock_file).ok();
+
+    let jobs = env::var("NUM_JOBS")
+        .ok()
+        .and_then(|jobs| jobs.parse().ok())
+        .unwrap_or(1);
+    let mut builds = Vec::new();
+    for batch in targets.chunks(usize::max(jobs, 1)) {
+        thread::scope(|scope| {
+            let threads: Vec<_> = batch
+                .iter()
+                .map(|target| scope.spawn(|| job.build(target)))
+                .collect();
+            for thread in threads {
+                builds.push(
+                    thread
+                        .join()
+                        .unwrap_or_else(|payload| panic::resume_unwind(payload))?,
+                );
+            }
+            Ok(())
+        })?;
+    }
+
+    // A kernel crate outside the program's workspace has a lock file of its own. If this build wrote it,
+    // cargo would take it for a change made since the script started, and run the script once more.
+    if files::modified(&lock_file).ok() != locked_at {
+        files::set_modified(&lock_file, files::modified(&job.package.manifest)?)?;
+    }
+    Ok(builds)
+}
+
+fn tell_cargo(builds: &[Built]) {
+    for file in builds
+        .iter()
+        .flat_map(|built| &built.inputs.files)
+        .collect::<BTreeSet<_>>()
+    {
+        println!("cargo::rerun-if-changed={}", file.display());
+    }
+    for variable in builds
+        .iter()
+        .flat_map(|built| &built.inputs.variables)
+        .collect::<BTreeSet<_>>()
+    {
+        println!("cargo::rerun-if-env-changed={variable}");
+    }
+    let mut seen = BTreeSet::new();
+    let warnings = builds
+        .iter()
+        .flat_map(|built| &built.warnings)
+        .filter(|warning| seen.insert(*warning));
+    for line in warnings.flat_map(|warning| warning.trim_end().lines()) {
+        println!("cargo::warning={line}");
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn names(variable: &str, given: &[&str]) -> Vec<String> {
+        let given: Vec<_> = given.iter().map(ToString::to_string).collect();
+        choose_targets(variable, &given)
+            .unwrap()
+            .iter()
+            .map(Target::to_string)
+            .collect()
+    }
+
+    #[test]
+    fn the_variable_overrides_the_script_which_overrides_the_default() {
+        assert_eq!(
+            names("gfx90a, GFX1100;gfx90a:xnack-", &["gfx950"]),
+            ["gfx90a", "gfx1100"]
+        );
+        assert_eq!(names("", &["gfx950", "sm_90"]), ["gfx950", "sm_90"]);
+        assert_eq!(names("", &[])[0], Target::default().to_string());
+    }
+}

@@ -1,0 +1,75 @@
+//! Every flag that the compiler gets for device code. `docs/building.md` lists them for other build systems.
+
+use std::path::Path;
+
+use crate::Target;
+
+/// The flags that shape a crate's bitcode, on which `core` and the kernels must agree.
+pub(crate) fn codegen(target: &Target) -> Vec<String> {
+    let mut flags = vec![format!("-Ctarget-cpu={}", target.processor())];
+    flags.extend(
+        [
+            // Unoptimised code breaks the AMD back end, and a lock that is not inlined needs a stack.
+            "-Copt-level=3",
+            "-Ccodegen-units=1",
+            "-Cpanic=abort",
+            "-Cdebuginfo=0",
+            "-Cdebug-assertions=off",
+            "-Coverflow-checks=off",
+            "-Cembed-bitcode=yes",
+        ]
+        .map(String::from),
+    );
+    flags.push(if target.is_nvidia() {
+        // `fence.acquire` came with PTX 8.6.
+        "-Ctarget-feature=+ptx86".into()
+    } else {
+        // The scoped atomics are a bitcode file, which only the linker can inline.
+        "-Clinker-plugin-lto".into()
+    });
+    if target.forces_wave64() {
+        flags.push("-Ctarget-feature=+wavefrontsize64".into());
+    }
+    flags
+}
+
+/// All flags for a kernel crate and its dependencies. `sysroot` holds `core` for the target.
+pub(crate) fn kernel(target: &Target, sysroot: &Path) -> Vec<String> {
+    let mut flags = codegen(target);
+    flags.push(format!("--sysroot={}", sysroot.display()));
+    // The same source is built for the host on stable Rust, so it cannot name the feature itself.
+    // A crate that does name it, or has no kernel, has made no mistake.
+    flags.extend(
+        [
+            "-Zcrate-attr=feature(abi_gpu_kernel)",
+            "-Aduplicate_features",
+            "-Aunused_features",
+        ]
+        .map(String::from),
+    );
+    if !target.is_nvidia() {
+        flags.extend(linker(target).iter().map(|arg| format!("-Clink-arg={arg}")));
+    }
+    flags
+}
+
+fn linker(target: &Target) -> Vec<String> {
+    let mut args = vec![
+        // The `.kd` descriptors exist only after link-time optimisation.
+        "--undefined-version".into(),
+        "--no-gc-sections".into(),
+        // Otherwise a missing symbol links silently, and the driver rejects the file.
+        "--no-undefined".into(),
+        // For correctness: otherwise LLVM reads locked data through the scalar cache, which no acquire invalidates.
+        "-plugin-opt=-amdgpu-scalarize-global-loads=false".into(),
+        format!(
+            "-plugin-opt=-amdhsa-code-object-version={}",
+            target.code_object_version()
+        ),
+    ];
+    if target.forces_wave64() {
+        // For functions that do not come from rustc, and so name no wave size of their own.
+        args.push("-plugin-opt=-mattr=+wavefrontsize64".into());
+    }
+    args
+}
