@@ -109,19 +109,19 @@ impl Report {
             .at(cargo.get_program())?;
         let mut report = Self::default();
         // A procedural macro may print lines of its own.
-        for message in String::from_utf8_lossy(&output.stdout)
+        for event in String::from_utf8_lossy(&output.stdout)
             .lines()
             .flat_map(serde_json::from_str)
         {
-            match message {
-                Message::CompilerArtifact(artifact) => report.artifacts.push(artifact),
-                Message::BuildScriptExecuted { linked_paths } => {
+            match event {
+                Event::CompilerArtifact(artifact) => report.artifacts.push(artifact),
+                Event::BuildScriptExecuted { linked_paths } => {
                     report.native_paths.extend(linked_paths)
                 }
-                Message::CompilerMessage { message } if message.concerns_user() => {
+                Event::CompilerMessage { message } if message.concerns_user() => {
                     report.diagnostics.push(message.rendered)
                 }
-                Message::CompilerMessage { .. } => {}
+                Event::CompilerMessage { .. } => {}
             }
         }
         if !output.status.success() {
@@ -149,7 +149,7 @@ impl Artifact {
 
 #[derive(Deserialize)]
 #[serde(tag = "reason", rename_all = "kebab-case")]
-enum Message {
+enum Event {
     CompilerArtifact(Artifact),
     CompilerMessage { message: Diagnostic },
     BuildScriptExecuted { linked_paths: Vec<String> },

@@ -55,11 +55,13 @@ impl Library<'_> {
             dir.join(self.name)
                 .with_extension(if target.is_nvidia() { "ptx" } else { "hsaco" });
         let _lock = files::lock(&code)?;
-        if files::modified(&code).is_ok_and(|time| time == self.built_at) {
+        let root = dir.join("root.rs");
+        if files::modified(&code).is_ok_and(|time| time == self.built_at)
+            && fs::read(&root).is_ok_and(|text| text == ROOT.as_bytes())
+        {
             return Ok(code);
         }
 
-        let root = dir.join("root.rs");
         fs::write(&root, ROOT).at(&root)?;
         let mut rustc = toolchain.command("rustc");
         rustc
