@@ -43,6 +43,7 @@ const STEPS: &[Step] = &[
     Step { name: "suite", about: "the suite on each simulated target", run: suite },
     Step { name: "gpu", about: "the suite on this machine's AMD GPU", run: gpu },
     Step { name: "examples", about: "each example, on stable Rust", run: examples },
+    Step { name: "embedding", about: "projects outside the checkout: build scripts, packages, git, cargo install", run: embedding },
 ];
 
 const SIMULATED: [&str; 9] = [
@@ -171,7 +172,7 @@ fn compile_kernels() -> Result<Outcome> {
 }
 
 fn unit() -> Result<Outcome> {
-    shell::run(&mut cargo("test --quiet --workspace --no-fail-fast"))?;
+    shell::run(&mut cargo("test --quiet --workspace --exclude embedding-tests --no-fail-fast"))?;
     Ok(Outcome::Passed)
 }
 
@@ -247,6 +248,10 @@ fn examples() -> Result<Outcome> {
         }
         Ok(())
     })
+}
+
+fn embedding() -> Result<Outcome> {
+    on_stable(|| shell::run(&mut cargo("test --quiet --package embedding-tests")))
 }
 
 pub(crate) fn has_stable() -> bool {

@@ -1,0 +1,4 @@
+//! Uses wavelock as other projects do: from outside the checkout, on stable Rust.
+
+mod build_script;
+mod project;
