@@ -1,5 +1,6 @@
 //! What a wave asks of the machine around it.
 
+use super::execute::Workspace;
 use super::{Atomic, MAX_LANES};
 
 /// Where LDS appears among flat addresses.
@@ -139,6 +140,8 @@ pub(crate) struct Access {
     /// Each lane's bytes, from index 0. A store finds its value here and a load leaves its result.
     /// An atomic finds the operand for [`Atomic::apply`], and leaves the old value.
     pub(crate) data: [[u8; 16]; MAX_LANES],
+    /// Room for the vector unit to compute in, shared so that no wave has to carry its own.
+    pub(super) workspace: Workspace,
 }
 
 impl Access {
@@ -168,6 +171,7 @@ impl Default for Access {
             lanes: 0,
             address: [0; MAX_LANES],
             data: [[0; 16]; MAX_LANES],
+            workspace: Workspace::default(),
         }
     }
 }

@@ -1,0 +1,116 @@
+//! A whole text section, decoded.
+
+use std::fmt;
+
+use super::Effect;
+use super::decode::{self, Dialect};
+use super::disassembler::{Listing, NoDisassembler};
+use super::inst::Inst;
+
+/// Decoded machine code.
+pub(crate) struct Program {
+    pub(super) lanes: usize,
+    pub(super) insts: Vec<Inst>,
+    /// Where each of `insts` came from. An instruction that became two appears twice.
+    pub(super) addresses: Vec<u64>,
+    /// How many of `insts` lie in the text, in order of address.
+    in_text: usize,
+    start: u64,
+    listing: Listing,
+}
+
+impl Program {
+    /// Decodes `text`, which is loaded at `address`, for a processor such as `gfx942` with waves of
+    /// `lanes` lanes. Whatever cannot be decoded matters only to a wave that reaches it.
+    pub(crate) fn decode(
+        text: &[u8],
+        address: u64,
+        gfx: &str,
+        lanes: usize,
+    ) -> Result<Self, NoDisassembler> {
+        let dialect = Dialect::new(gfx, lanes);
+        let listing = Listing::of(text, gfx, dialect.llvm_features())?;
+        let (mut insts, mut addresses) = (Vec::new(), Vec::new());
+        for line in listing.lines() {
+            let here = address.wrapping_add(line.bytes.start as u64);
+            decode::append(&mut insts, line.text, &text[line.bytes], here, dialect);
+            addresses.resize(insts.len(), here);
+        }
+        let in_text = insts.len();
+        let mut program = Self {
+            lanes,
+            insts,
+            addresses,
+            in_text,
+            start: address,
+            listing,
+        };
+        let last = program.addresses.last().map_or(address, |&last| last);
+        program.add_wild_jump(last, address.wrapping_add(text.len() as u64));
+        program.link();
+        Ok(program)
+    }
+
+    /// The disassembly of the instruction at `address`; empty if there is none.
+    pub(crate) fn text(&self, address: u64) -> &str {
+        self.listing.text_at(address.wrapping_sub(self.start))
+    }
+
+    /// Why the instruction at `address` gave [`Effect::Unsupported`]: a sentence that names it.
+    pub(crate) fn refusal(&self, address: u64) -> String {
+        let text = self.text(address);
+        let is_any = |kinds: &[&str]| kinds.iter().any(|kind| text.starts_with(kind));
+        if text.is_empty() {
+            "these bytes are not an instruction of this target; the code object may be damaged"
+                .into()
+        } else if is_any(&["v_mfma", "v_smfmac", "v_wmma", "v_swmmac"]) {
+            format!("`{text}` is a matrix instruction, and those are out of the simulator's scope")
+        } else if is_any(&["image_"]) {
+            format!("`{text}` is an image instruction, and those are out of the simulator's scope")
+        } else {
+            format!("the simulator does not implement `{text}`")
+        }
+    }
+
+    /// The address of every instruction that would be refused.
+    pub(crate) fn unsupported(&self) -> impl Iterator<Item = u64> {
+        let all = self.insts.iter().zip(&self.addresses);
+        all.filter_map(|(inst, &address)| {
+            matches!(inst, Inst::Stop(Effect::Unsupported)).then_some(address)
+        })
+    }
+
+    pub(super) fn index_of(&self, address: u64) -> Option<usize> {
+        let in_text = &self.addresses[..self.in_text];
+        let index = in_text.partition_point(|&earlier| earlier < address);
+        (in_text.get(index) == Some(&address)).then_some(index)
+    }
+
+    /// Turns the target of each branch from an address into an index.
+    fn link(&mut self) {
+        for index in 0..self.in_text {
+            if let Inst::Branch { condition, target } = self.insts[index] {
+                let found = self.index_of(target);
+                let target =
+                    found.unwrap_or_else(|| self.add_wild_jump(self.addresses[index], target));
+                self.insts[index] = Inst::Branch {
+                    condition,
+                    target: target as u64,
+                };
+            }
+        }
+    }
+
+    /// Appends an instruction that reports a jump to nowhere, and returns its index.
+    fn add_wild_jump(&mut self, from: u64, to: u64) -> usize {
+        self.insts.push(Inst::Stop(Effect::WildJump(to)));
+        self.addresses.push(from);
+        self.insts.len() - 1
+    }
+}
+
+impl fmt::Debug for Program {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Program({} instructions)", self.in_text)
+    }
+}
