@@ -152,7 +152,7 @@ fn perform(task: Task) -> Result<ExitCode> {
             "{}",
             if bench { BENCH } else { SUITE }.dist(&gfx)?.display()
         ),
-        Task::Doctor => doctor::report(),
+        Task::Doctor => print!("{}", doctor::report()),
     }
     Ok(ExitCode::SUCCESS)
 }

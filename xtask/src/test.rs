@@ -172,7 +172,9 @@ fn compile_kernels() -> Result<Outcome> {
 }
 
 fn unit() -> Result<Outcome> {
-    shell::run(&mut cargo("test --quiet --workspace --exclude embedding-tests --no-fail-fast"))?;
+    shell::run(&mut cargo(
+        "test --quiet --workspace --exclude embedding-tests --no-fail-fast",
+    ))?;
     Ok(Outcome::Passed)
 }
 
