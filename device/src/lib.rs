@@ -1,1 +1,78 @@
-//! wavelock
+//! Locks, scoped atomics and work sharing for GPU kernels.
+
+#![no_std]
+#![cfg_attr(target_arch = "amdgpu", feature(stdarch_amdgpu))]
+#![cfg_attr(
+    target_arch = "nvptx64",
+    feature(
+        abi_unadjusted,
+        asm_experimental_arch,
+        link_llvm_intrinsics,
+        stdarch_nvptx
+    )
+)]
+#![cfg_attr(
+    any(target_arch = "amdgpu", target_arch = "nvptx64"),
+    feature(allow_internal_unstable),
+    allow(internal_features)
+)]
+
+mod arch;
+pub mod atomic;
+mod cohort;
+mod data;
+mod driver;
+mod fault;
+pub mod grid;
+mod job;
+pub mod launch;
+mod mutex;
+pub mod raw;
+pub mod scope;
+pub mod share;
+pub mod wave;
+pub mod workgroup;
+
+#[cfg(loom)]
+pub use arch::model;
+pub use data::DeviceData;
+pub use fault::Fault;
+pub use mutex::{Mutex, MutexGuard};
+/// Derives [`DeviceData`](trait@DeviceData) for a `#[repr(C)]` struct whose fields have it.
+#[cfg(feature = "macros")]
+pub use wavelock_macros::DeviceData;
+/// Makes a function a kernel.
+///
+/// On a GPU the function becomes an entry point. On the host it becomes a function of the same
+/// name and parameters that returns a [`Call`](launch::Call) to launch, so arguments that do not
+/// match do not compile. [`Param`](launch::Param) lists the types that a kernel can take.
+///
+/// A parameter marked `#[lds]` is not passed by the host: each workgroup gets its own, zeroed,
+/// in LDS. `#[kernel(name = "...")]` sets the name in the code object.
+///
+/// ```
+/// use wavelock::atomic::{Atomic, Ordering::Relaxed};
+/// use wavelock::{Mutex, grid, kernel, scope::Workgroup, workgroup};
+///
+/// #[kernel]
+/// pub fn count_odd(input: &[u32], total: &Mutex<u32>, #[lds] here: &Atomic<u32, Workgroup>) {
+///     for i in grid::stride(input.len()) {
+///         here.fetch_add(input[i] % 2, Relaxed);
+///     }
+///     workgroup::barrier();
+///     workgroup::leader(|solo| *total.lock(solo) += here.load(Relaxed));
+/// }
+/// ```
+///
+/// ```compile_fail,E0308
+/// #[wavelock::kernel]
+/// pub fn idle(rounds: u32) {}
+///
+/// idle(1.5);
+/// ```
+#[cfg(feature = "macros")]
+pub use wavelock_macros::kernel;
+
+mod sealed {
+    pub trait Sealed {}
+}

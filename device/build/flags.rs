@@ -1,0 +1,57 @@
+//! Stops a build that would produce a racy or hanging kernel.
+
+use crate::{Result, rustc};
+
+/// Older compilers omit LLVM's `convergent` attribute, so the optimiser may move a ballot into
+/// a branch.
+const OLDEST_MINOR_VERSION: u32 = 96;
+
+/// The text to look for among the flags, the whole flag, and what goes wrong without it.
+const REQUIRED: [(&str, &str, &str); 4] = [
+    (
+        "target-cpu=gfx",
+        "-Ctarget-cpu=gfxNNN",
+        "each generation of GPU needs its own fences",
+    ),
+    (
+        "linker-plugin-lto",
+        "-Clinker-plugin-lto",
+        "the scoped atomics are bitcode, which only the linker can inline",
+    ),
+    (
+        "-plugin-opt=-amdgpu-scalarize-global-loads=false",
+        "-Clink-arg=-plugin-opt=-amdgpu-scalarize-global-loads=false",
+        "LLVM would read locked data through the scalar cache, which no acquire invalidates",
+    ),
+    (
+        "--no-undefined",
+        "-Clink-arg=--no-undefined",
+        "a missing symbol would link silently and fail on the GPU",
+    ),
+];
+
+pub(crate) fn check_compiler() -> Result<()> {
+    let version = rustc("--version")?;
+    let minor: u32 = version.split('.').nth(1).unwrap_or_default().parse()?;
+    if minor < OLDEST_MINOR_VERSION {
+        return Err(format!(
+            "GPU code needs rustc 1.{OLDEST_MINOR_VERSION} or later, and this is {version}: \
+             run `rustup update nightly`"
+        )
+        .into());
+    }
+    Ok(())
+}
+
+pub(crate) fn check_amdgpu(rustflags: &str) -> Result<()> {
+    let missing: String = REQUIRED
+        .iter()
+        .filter(|(text, ..)| !rustflags.contains(text))
+        .map(|(_, flag, reason)| format!("add `{flag}` to the target's rustflags: {reason}\n"))
+        .collect();
+    if missing.is_empty() {
+        Ok(())
+    } else {
+        Err(missing.into())
+    }
+}

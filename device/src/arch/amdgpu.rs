@@ -1,0 +1,281 @@
+//! AMD GPUs: `core::arch::amdgpu`, and the bitcode that the build script generates.
+
+use core::{arch::amdgpu as gpu, sync::atomic::Ordering};
+
+use super::{
+    Chunk, Level, Op, Word,
+    ops::{lds_selector, selector},
+};
+use crate::fault::Fault;
+
+/// A lane that leaves a loop early is parked until its siblings follow.
+pub(crate) const LOCK_STEP: bool = true;
+
+unsafe extern "C" {
+    safe fn wavelock_grid_dim(axis: u32) -> u32;
+    safe fn wavelock_workgroup_dim(axis: u32) -> u32;
+    safe fn wavelock_dispatch_packet() -> u64;
+    safe fn wavelock_steady_clock() -> u64;
+    safe fn wavelock_is_private(at: *const u8) -> bool;
+    safe fn wavelock_read_lane(chunk: Chunk, lane: u32) -> Chunk;
+    safe fn wavelock_end_wave();
+    safe fn wavelock_trap();
+    fn wavelock_fence(which: u32);
+    fn wavelock_lds(which: u32) -> *mut u8;
+}
+
+macro_rules! word {
+    ($word:ty: $load:ident, $store:ident, $update:ident, $exchange:ident) => {
+        unsafe extern "C" {
+            fn $load(at: *mut $word, which: u32) -> $word;
+            fn $store(at: *mut $word, new: $word, which: u32);
+            fn $update(at: *mut $word, new: $word, which: u32) -> $word;
+            fn $exchange(expected: $word, at: *mut $word, new: $word, which: u32) -> $word;
+        }
+
+        #[allow(unsafe_op_in_unsafe_fn)] // Each method only passes its contract on.
+        impl Word for $word {
+            #[inline(always)]
+            unsafe fn load(at: *mut Self, level: Level, order: Ordering) -> Self {
+                $load(at, selector(level, order))
+            }
+
+            #[inline(always)]
+            unsafe fn store(at: *mut Self, new: Self, level: Level, order: Ordering) {
+                $store(at, new, selector(level, order))
+            }
+
+            #[inline(always)]
+            unsafe fn update(
+                at: *mut Self,
+                op: Op,
+                new: Self,
+                level: Level,
+                order: Ordering,
+            ) -> Self {
+                $update(at, new, op.select(selector(level, order)))
+            }
+
+            #[inline(always)]
+            unsafe fn exchange(
+                at: *mut Self,
+                expected: Self,
+                new: Self,
+                level: Level,
+                order: Ordering,
+            ) -> Self {
+                $exchange(expected, at, new, selector(level, order))
+            }
+        }
+    };
+}
+
+word!(u32: wavelock_load32, wavelock_store32, wavelock_update32, wavelock_exchange32);
+word!(u64: wavelock_load64, wavelock_store64, wavelock_update64, wavelock_exchange64);
+
+#[inline(always)]
+pub(crate) fn fence(level: Level, order: Ordering) {
+    if order != Ordering::Relaxed {
+        // SAFETY: the bitcode has an arm for every other ordering.
+        unsafe { wavelock_fence(selector(level, order)) }
+    }
+}
+
+#[inline(always)]
+pub(crate) fn wave_size() -> u32 {
+    gpu::wavefrontsize()
+}
+
+#[inline(always)]
+pub(crate) fn lane() -> u32 {
+    rank(u64::MAX)
+}
+
+#[inline(always)]
+pub(crate) fn rank(mask: u64) -> u32 {
+    let low = gpu::mbcnt_lo(mask as u32, 0);
+    match wave_size() {
+        32 => low,
+        _ => gpu::mbcnt_hi((mask >> 32) as u32, low),
+    }
+}
+
+#[inline(always)]
+pub(crate) fn active() -> u64 {
+    gpu::ballot(true)
+}
+
+#[inline(always)]
+pub(crate) fn ballot(_lanes: u64, vote: bool) -> u64 {
+    gpu::ballot(vote)
+}
+
+/// Emits no instruction, but the optimiser moves no memory access across it, and cannot merge
+/// two copies of it into code that more lanes reach.
+#[inline(always)]
+pub(crate) fn sync(_lanes: u64) {
+    fence(Level::Wave, Ordering::Release);
+    gpu::wave_barrier();
+    fence(Level::Wave, Ordering::Acquire);
+}
+
+#[inline(always)]
+pub(crate) fn read_lane(_lanes: u64, chunk: Chunk, from: u32) -> Chunk {
+    wavelock_read_lane(chunk, from)
+}
+
+/// One step for each lane that another reads. `ds_bpermute` would take one in all, but on RDNA
+/// it cannot cross between the halves of a wave64.
+#[inline(always)]
+pub(crate) fn shuffle(_lanes: u64, chunk: Chunk, from: u32) -> Chunk {
+    let mut result = chunk;
+    let mut readers = gpu::ballot(from != lane());
+    while readers != 0 {
+        // SAFETY: the lane comes from a ballot, so it is active and the same for all.
+        let source = unsafe { gpu::readlane_u32(from, readers.trailing_zeros()) };
+        let read = wavelock_read_lane(chunk, source);
+        if from == source {
+            result = read;
+        }
+        readers &= !gpu::ballot(from == source);
+    }
+    result
+}
+
+/// The lanes that passed the same address as this one.
+///
+/// Comparing each lane with the rest takes 64 steps when all differ. Instead, a ballot for each
+/// bit of a hash rules out most pairs, and only the lanes that still have company are compared.
+#[inline(always)]
+pub(crate) fn match_address(lanes: u64, address: *const u8) -> u64 {
+    /// Leaves about 4 of 64 distinct addresses to compare.
+    const HASH_BITS: u32 = 10;
+
+    // One address in scratch memory is a different object in each lane.
+    let private = wavelock_is_private(address);
+    let key = address.addr() as u64;
+    if gpu::ballot(private | (key != gpu::readfirstlane_u64(key))) == 0 {
+        return lanes;
+    }
+
+    let key = if private { u64::from(lane()) } else { key };
+    let hash = (key as u32).wrapping_mul(0x9e37_79b9);
+    let mut peers = lanes;
+    for bit in 0..HASH_BITS {
+        let set = ((hash << bit) as i32) >> 31;
+        peers &= !(gpu::ballot(set != 0) ^ i64::from(set) as u64);
+    }
+
+    let mut unsure = gpu::ballot(peers.count_ones() > 1);
+    while unsure != 0 {
+        // SAFETY: the lane comes from a ballot, so it is active and the same for all.
+        let probe = unsafe { gpu::readlane_u64(key, unsure.trailing_zeros()) };
+        let same = gpu::ballot(key == probe);
+        if key == probe {
+            peers = same;
+        }
+        unsure &= !same;
+    }
+    peers
+}
+
+/// Sleeps for the shortest time that any lane asks for, and returns it.
+///
+/// It always sleeps a little: gfx9 runs its oldest wave first, so a spinning wave could starve
+/// the one it waits for.
+#[inline(always)]
+pub(crate) fn sleep(_lanes: u64, nanos: u32) -> u32 {
+    /// `s_sleep` counts in 64 clocks. The supported GPUs peak at 1.7 to 3 GHz; this is 2.
+    const UNIT_NS: u32 = 32;
+
+    /// The length is an immediate, so a long sleep is made of fixed naps.
+    #[inline(always)]
+    fn naps<const UNITS: u32>(nanos: u32, slept: &mut u32) {
+        while gpu::ballot(nanos < *slept + UNITS * UNIT_NS) == 0 {
+            gpu::s_sleep::<UNITS>();
+            *slept += UNITS * UNIT_NS;
+        }
+    }
+
+    gpu::s_sleep::<1>();
+    let mut slept = UNIT_NS;
+    naps::<127>(nanos, &mut slept);
+    naps::<24>(nanos, &mut slept);
+    naps::<4>(nanos, &mut slept);
+    slept
+}
+
+#[inline(always)]
+pub(crate) fn thread_id() -> [u32; 3] {
+    [
+        gpu::workitem_id_x(),
+        gpu::workitem_id_y(),
+        gpu::workitem_id_z(),
+    ]
+}
+
+#[inline(always)]
+pub(crate) fn workgroup_id() -> [u32; 3] {
+    [
+        gpu::workgroup_id_x(),
+        gpu::workgroup_id_y(),
+        gpu::workgroup_id_z(),
+    ]
+}
+
+#[inline(always)]
+pub(crate) fn workgroup_dim() -> [u32; 3] {
+    [
+        wavelock_workgroup_dim(0),
+        wavelock_workgroup_dim(1),
+        wavelock_workgroup_dim(2),
+    ]
+}
+
+#[inline(always)]
+pub(crate) fn grid_dim() -> [u32; 3] {
+    [
+        wavelock_grid_dim(0),
+        wavelock_grid_dim(1),
+        wavelock_grid_dim(2),
+    ]
+}
+
+/// No two running kernels share a dispatch packet; the id tells apart those that reuse one.
+#[inline(always)]
+pub(crate) fn launch_id() -> u64 {
+    wavelock_dispatch_packet() ^ (gpu::dispatch_id() << 48)
+}
+
+#[inline(always)]
+pub(crate) fn barrier() {
+    fence(Level::Workgroup, Ordering::Release);
+    gpu::s_barrier();
+    fence(Level::Workgroup, Ordering::Acquire);
+}
+
+/// # Safety
+/// `T` is at most `MAX_LDS_BYTES` long.
+#[inline(always)]
+pub(crate) unsafe fn lds<T, const ARENA: u8>() -> *mut T {
+    let which = const { lds_selector(ARENA, size_of::<T>()) };
+    // SAFETY: the bitcode has a variable for every size up to the limit.
+    unsafe { wavelock_lds(which).cast() }
+}
+
+/// The fixed-rate clock. The cycle counters wrap within a millisecond on gfx11.
+#[inline(always)]
+pub(crate) fn clock_ns(tick_ns: impl FnOnce() -> u32) -> u64 {
+    wavelock_steady_clock() * u64::from(tick_ns())
+}
+
+#[inline(always)]
+pub(crate) fn end_wave() {
+    wavelock_end_wave();
+}
+
+#[inline(always)]
+pub(crate) fn abort(_fault: Fault) {
+    wavelock_trap();
+    wavelock_end_wave();
+}

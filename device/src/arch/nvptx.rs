@@ -1,0 +1,271 @@
+//! NVIDIA GPUs, where the same algorithms meet real silicon and other libraries' locks.
+//!
+//! Needs sm_90 and PTX 8.6, for `fence.acquire`.
+
+use core::{
+    arch::{asm, global_asm, nvptx as gpu},
+    sync::atomic::Ordering::{self, AcqRel, Acquire, Relaxed, Release, SeqCst},
+};
+
+use super::{Chunk, Level, Op, Word, ops::lds_selector};
+use crate::fault::Fault;
+
+pub(crate) const LOCK_STEP: bool = false;
+
+// Intrinsics rather than `asm!`, because LLVM knows that these are convergent.
+#[allow(improper_ctypes)]
+unsafe extern "unadjusted" {
+    #[link_name = "llvm.nvvm.read.ptx.sreg.laneid"]
+    safe fn lane_id() -> u32;
+    #[link_name = "llvm.nvvm.read.ptx.sreg.lanemask.lt"]
+    safe fn lanes_below() -> u32;
+    #[link_name = "llvm.nvvm.read.ptx.sreg.globaltimer"]
+    safe fn global_timer() -> u64;
+    #[link_name = "llvm.nvvm.activemask"]
+    safe fn active_mask() -> u32;
+    #[link_name = "llvm.nvvm.vote.ballot.sync"]
+    safe fn vote_ballot(lanes: u32, vote: bool) -> u32;
+    #[link_name = "llvm.nvvm.bar.warp.sync"]
+    safe fn warp_sync(lanes: u32);
+    #[link_name = "llvm.nvvm.shfl.sync.idx.i32"]
+    safe fn shuffle_index(lanes: u32, chunk: Chunk, from: u32, clamp: u32) -> Chunk;
+    #[link_name = "llvm.nvvm.match.any.sync.i64"]
+    safe fn match_any(lanes: u32, key: u64) -> u32;
+    #[link_name = "llvm.nvvm.redux.sync.umin"]
+    safe fn reduce_min(value: u32, lanes: u32) -> u32;
+    #[link_name = "llvm.nvvm.nanosleep"]
+    safe fn nanosleep(nanos: u32);
+    #[link_name = "llvm.nvvm.barrier.cta.sync.all"]
+    safe fn cta_sync(barrier: u32);
+}
+
+/// Emits `$name`, the scope of `$level`, and `$rest`. PTX has nothing narrower than `cta`.
+macro_rules! scoped {
+    ($level:expr, $name:expr, $rest:expr $(, $($operands:tt)*)?) => {
+        match $level {
+            Level::System => asm!(concat!($name, ".sys", $rest) $(, $($operands)*)?),
+            Level::Agent => asm!(concat!($name, ".gpu", $rest) $(, $($operands)*)?),
+            _ => asm!(concat!($name, ".cta", $rest) $(, $($operands)*)?),
+        }
+    };
+}
+
+/// Emits an `atom` in the given scope and ordering.
+macro_rules! atom {
+    ($level:expr, $order:expr, $($rest:tt)*) => {
+        match $order {
+            Relaxed => scoped!($level, "atom.relaxed", $($rest)*),
+            Release => scoped!($level, "atom.release", $($rest)*),
+            AcqRel => scoped!($level, "atom.acq_rel", $($rest)*),
+            _ => scoped!($level, "atom.acquire", $($rest)*),
+        }
+    };
+}
+
+/// PTX spells a sequentially consistent access as a fence and then a weaker access.
+#[inline(always)]
+fn lead_in(level: Level, order: Ordering) {
+    if order == SeqCst {
+        fence(level, SeqCst);
+    }
+}
+
+macro_rules! word {
+    ($word:ty, $reg:ident, $bits:literal) => {
+        #[allow(unsafe_op_in_unsafe_fn)] // Each method is one instruction under the trait's contract.
+        impl Word for $word {
+            #[inline(always)]
+            unsafe fn load(at: *mut Self, level: Level, order: Ordering) -> Self {
+                let old;
+                macro_rules! load {
+                    ($name:literal) => {
+                        scoped!(level, $name, concat!(".b", $bits, " {}, [{}];"), out($reg) old, in(reg64) at)
+                    };
+                }
+                lead_in(level, order);
+                match order {
+                    Relaxed => load!("ld.relaxed"),
+                    _ => load!("ld.acquire"),
+                }
+                old
+            }
+
+            #[inline(always)]
+            unsafe fn store(at: *mut Self, new: Self, level: Level, order: Ordering) {
+                fence(level, order);
+                scoped!(level, "st.relaxed", concat!(".b", $bits, " [{}], {};"), in(reg64) at, in($reg) new)
+            }
+
+            #[inline(always)]
+            unsafe fn update(at: *mut Self, op: Op, new: Self, level: Level, order: Ordering) -> Self {
+                let old;
+                let new = if op == Op::Sub { new.wrapping_neg() } else { new };
+                macro_rules! update {
+                    ($name:literal) => {
+                        atom!(level, order, concat!($name, $bits, " {}, [{}], {};"), out($reg) old, in(reg64) at, in($reg) new)
+                    };
+                }
+                lead_in(level, order);
+                match op {
+                    Op::Swap => update!(".exch.b"),
+                    Op::Add | Op::Sub => update!(".add.u"),
+                    Op::And => update!(".and.b"),
+                    Op::Or => update!(".or.b"),
+                    Op::Xor => update!(".xor.b"),
+                    Op::Max => update!(".max.u"),
+                    Op::Min => update!(".min.u"),
+                    Op::SignedMax => update!(".max.s"),
+                    Op::SignedMin => update!(".min.s"),
+                    Op::FloatAdd => update!(".add.f"),
+                }
+                old
+            }
+
+            #[inline(always)]
+            unsafe fn exchange(at: *mut Self, expected: Self, new: Self, level: Level, order: Ordering) -> Self {
+                let old;
+                lead_in(level, order);
+                atom!(
+                    level, order, concat!(".cas.b", $bits, " {}, [{}], {}, {};"),
+                    out($reg) old, in(reg64) at, in($reg) expected, in($reg) new
+                );
+                old
+            }
+        }
+    };
+}
+
+word!(u32, reg32, "32");
+word!(u64, reg64, "64");
+
+#[inline(always)]
+pub(crate) fn fence(level: Level, order: Ordering) {
+    // SAFETY: a fence has no operands.
+    unsafe {
+        match order {
+            Relaxed => {}
+            Acquire => scoped!(level, "fence.acquire", ";"),
+            Release => scoped!(level, "fence.release", ";"),
+            AcqRel => scoped!(level, "fence.acq_rel", ";"),
+            _ => scoped!(level, "fence.sc", ";"),
+        }
+    }
+}
+
+#[inline(always)]
+pub(crate) fn wave_size() -> u32 {
+    32
+}
+
+#[inline(always)]
+pub(crate) fn lane() -> u32 {
+    lane_id()
+}
+
+#[inline(always)]
+pub(crate) fn rank(mask: u64) -> u32 {
+    (mask as u32 & lanes_below()).count_ones()
+}
+
+#[inline(always)]
+pub(crate) fn active() -> u64 {
+    active_mask().into()
+}
+
+#[inline(always)]
+pub(crate) fn ballot(lanes: u64, vote: bool) -> u64 {
+    vote_ballot(lanes as u32, vote).into()
+}
+
+#[inline(always)]
+pub(crate) fn sync(lanes: u64) {
+    warp_sync(lanes as u32);
+}
+
+#[inline(always)]
+pub(crate) fn shuffle(lanes: u64, chunk: Chunk, from: u32) -> Chunk {
+    shuffle_index(lanes as u32, chunk, from, 31)
+}
+
+pub(crate) use shuffle as read_lane;
+
+#[inline(always)]
+pub(crate) fn match_address(lanes: u64, address: *const u8) -> u64 {
+    match_any(lanes as u32, address.addr() as u64).into()
+}
+
+#[inline(always)]
+pub(crate) fn sleep(lanes: u64, nanos: u32) -> u32 {
+    let shortest = reduce_min(nanos, lanes as u32);
+    if shortest > 0 {
+        nanosleep(shortest);
+    }
+    shortest
+}
+
+/// Defines a function that reads the three axes of a special register.
+macro_rules! axes {
+    ($($name:ident: $x:ident $y:ident $z:ident;)*) => {$(
+        #[inline(always)]
+        pub(crate) fn $name() -> [u32; 3] {
+            // SAFETY: reading a special register has no precondition.
+            unsafe { [gpu::$x() as u32, gpu::$y() as u32, gpu::$z() as u32] }
+        }
+    )*};
+}
+
+axes! {
+    thread_id: _thread_idx_x _thread_idx_y _thread_idx_z;
+    workgroup_id: _block_idx_x _block_idx_y _block_idx_z;
+    workgroup_dim: _block_dim_x _block_dim_y _block_dim_z;
+    grid_dim: _grid_dim_x _grid_dim_y _grid_dim_z;
+}
+
+#[inline(always)]
+pub(crate) fn launch_id() -> u64 {
+    let id;
+    // SAFETY: reading a special register has no precondition.
+    unsafe { asm!("mov.u64 {}, %gridid;", out(reg64) id, options(pure, nomem)) };
+    id
+}
+
+#[inline(always)]
+pub(crate) fn barrier() {
+    cta_sync(0);
+}
+
+global_asm!(include_str!(concat!(env!("OUT_DIR"), "/lds.ptx")));
+
+/// # Safety
+/// `T` is at most `MAX_LDS_BYTES` long.
+#[inline(always)]
+pub(crate) unsafe fn lds<T, const ARENA: u8>() -> *mut T {
+    let address;
+    // SAFETY: `lds.ptx` declares a variable for every size up to the limit.
+    unsafe {
+        asm!(
+            "cvta.shared.u64 {}, wavelock_lds_{};",
+            out(reg64) address,
+            const lds_selector(ARENA, size_of::<T>()),
+            options(pure, nomem),
+        );
+    }
+    address
+}
+
+#[inline(always)]
+pub(crate) fn clock_ns(_tick_ns: impl FnOnce() -> u32) -> u64 {
+    global_timer()
+}
+
+#[inline(always)]
+pub(crate) fn end_wave() {
+    // SAFETY: a thread may exit anywhere; its warp's collectives then go on without it.
+    unsafe { asm!("exit;") }
+}
+
+#[inline(always)]
+pub(crate) fn abort(_fault: Fault) {
+    // SAFETY: ends the kernel.
+    unsafe { gpu::trap() }
+}

@@ -1,0 +1,73 @@
+//! The lanes of a wave that want the same thing.
+
+use crate::wave::{self, Lanes};
+
+/// The active lanes that named the same object. Its lowest lane, the leader, acts for them all,
+/// so one trip to memory serves up to a whole wave.
+///
+/// Every method that says so is a collective: all the lanes that formed their cohorts together
+/// call it together.
+#[derive(Clone, Copy)]
+pub(crate) struct Cohort {
+    /// Every lane that formed a cohort, this or another.
+    pub(crate) wave: Lanes,
+    members: Lanes,
+}
+
+impl Cohort {
+    /// Groups the active lanes by the `object` they pass.
+    #[inline(always)]
+    pub(crate) fn naming<T>(object: &T) -> Self {
+        let wave = wave::active();
+        let members = wave.naming(object);
+        Self { wave, members }
+    }
+
+    /// Makes each active lane a cohort of its own.
+    #[inline(always)]
+    pub(crate) fn alone() -> Self {
+        let (wave, members) = (wave::active(), Lanes::only(wave::lane()));
+        Self { wave, members }
+    }
+
+    #[inline(always)]
+    pub(crate) fn len(self) -> u32 {
+        self.members.count()
+    }
+
+    /// The caller's place among the members.
+    #[inline(always)]
+    pub(crate) fn rank(self) -> u32 {
+        self.members.rank()
+    }
+
+    #[inline(always)]
+    pub(crate) fn is_leader(self) -> bool {
+        self.rank() == 0
+    }
+
+    /// Whether this is the wave's only cohort. Every lane gets the same answer.
+    #[inline(always)]
+    pub(crate) fn is_whole_wave(self) -> bool {
+        self.members == self.wave
+    }
+
+    /// Whether any of `lanes` is a member.
+    #[inline(always)]
+    pub(crate) fn includes_any(self, lanes: Lanes) -> bool {
+        self.members.bits() & lanes.bits() != 0
+    }
+
+    /// A collective: the `value` that the leader passed.
+    #[inline(always)]
+    pub(crate) fn broadcast<T: Copy + Send>(self, value: T) -> T {
+        // SAFETY: the leader is in `wave`, and `T` may be copied to another thread.
+        unsafe {
+            if self.is_whole_wave() {
+                self.wave.read(&value, self.wave.lowest())
+            } else {
+                self.wave.shuffle(&value, self.members.lowest())
+            }
+        }
+    }
+}

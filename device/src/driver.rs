@@ -1,0 +1,133 @@
+//! The one loop in which every blocking call waits.
+//!
+//! The lanes of an AMD wave share a program counter. In `lock(); work(); unlock()`, the lane that
+//! wins is parked at the end of the spin loop until its siblings leave it too, and they are
+//! waiting for the winner. Moving the work into the loop does not help by itself: the optimiser
+//! sees that the work leads to the exit, and moves it out again.
+//!
+//! So nothing else in this crate blocks. A primitive supplies a `poll` that returns at once, and
+//! the loop here serves the winners *inside* itself. It leaves only on a ballot, which is the
+//! same for all lanes, and ends each round with a wave barrier, which no release can sink below.
+
+use crate::{
+    cohort::Cohort,
+    fault,
+    job::Job,
+    wave::{Lanes, MAX_SLEEP_NS},
+};
+
+/// The answer to "may I go on?".
+///
+/// ```
+/// use wavelock::raw::{Poll, RawLock, TicketLock};
+///
+/// let lock: TicketLock = TicketLock::new();
+/// assert_eq!(lock.join().1, Poll::Ready(()));
+/// assert_ne!(lock.join().1, Poll::Ready(()));
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Poll<T = ()> {
+    /// Yes.
+    Ready(T),
+    /// Not yet, and there is no point in asking again for this many nanoseconds.
+    Sleep(u32),
+}
+
+/// What a round of the loop is taken to last besides its sleep: one trip to the L2 cache.
+const POLL_NS: u32 = 256;
+/// The same for a round that serves a lane: its loads, its stores, and the release.
+const SERVE_NS: u32 = 4 * POLL_NS;
+/// How long a wave waits between looks at the host's stop flag, each of which crosses PCIe.
+const STOP_CHECK_NS: u32 = 4_000_000;
+/// The alarm of a lane that has no polling to do.
+const NEVER: u32 = u32::MAX;
+
+/// Blocks each cohort of the wave until its leader's `poll` is ready, then has its members `serve`.
+///
+/// `poll` runs in leaders only, so it must not use a collective, and must not block. `serve` gets
+/// what the poll won (in the leader; the others get `None`) and the lanes that are being served
+/// side by side, which may belong to several cohorts. Whatever another lane of the wave may be
+/// waiting for must be released before `serve` returns.
+#[inline(always)]
+pub(crate) fn drive<W, R>(
+    cohort: Cohort,
+    mut poll: impl FnMut() -> Poll<W>,
+    serve: impl FnOnce(Option<W>, Lanes) -> R,
+) -> R {
+    let mut job = Job::new(serve);
+    let mut waiting = cohort.wave;
+    // Nanoseconds until this lane next polls. Each lane has its own, so that one near the front
+    // of its queue does not make the rest of the wave flood the cache.
+    let mut alarm = if cohort.is_leader() { 0 } else { NEVER };
+    let mut unchecked = 0;
+    loop {
+        let mut prize = None;
+        if alarm == 0 {
+            match poll() {
+                Poll::Ready(won) => (prize, alarm) = (Some(won), NEVER),
+                Poll::Sleep(nanos) => alarm = nanos.min(MAX_SLEEP_NS),
+            }
+        }
+
+        let winners = cohort.wave.ballot(prize.is_some());
+        let elapsed = if winners.is_empty() {
+            let elapsed = POLL_NS + cohort.wave.sleep(alarm.min(MAX_SLEEP_NS));
+            unchecked += elapsed;
+            if unchecked >= STOP_CHECK_NS {
+                unchecked = 0;
+                fault::stop_if_asked();
+            }
+            elapsed
+        } else {
+            // SAFETY: a leader that has won never polls again, so its cohort is served once.
+            waiting = waiting.without(unsafe { serve_winners(cohort, winners, prize, &mut job) });
+            if waiting.is_empty() {
+                // SAFETY: every lane has been served.
+                return unsafe { job.finish() };
+            }
+            SERVE_NS
+        };
+        if alarm != NEVER {
+            alarm = alarm.saturating_sub(elapsed);
+        }
+    }
+}
+
+/// Like [`drive`], but each leader asks once. The members of a cohort that got nothing get `None`.
+#[inline(always)]
+pub(crate) fn attempt<W, R>(
+    cohort: Cohort,
+    ask: impl FnOnce() -> Option<W>,
+    serve: impl FnOnce(Option<W>, Lanes) -> R,
+) -> Option<R> {
+    let prize = if cohort.is_leader() { ask() } else { None };
+    let winners = cohort.wave.ballot(prize.is_some());
+    let mut job = Job::new(serve);
+    // SAFETY: the job is new.
+    unsafe { serve_winners(cohort, winners, prize, &mut job) };
+    job.output()
+}
+
+/// Runs `job` in the cohorts whose leaders are among `winners`, and returns their lanes.
+///
+/// # Safety
+/// Those lanes have not run `job` before.
+#[inline(always)]
+unsafe fn serve_winners<W, R>(
+    cohort: Cohort,
+    winners: Lanes,
+    prize: Option<W>,
+    job: &mut Job<impl FnOnce(Option<W>, Lanes) -> R, R>,
+) -> Lanes {
+    let won = cohort.includes_any(winners);
+    let served = cohort.wave.ballot(won);
+    // Passes on to the members what their leader acquired.
+    cohort.wave.sync();
+    if won {
+        // SAFETY: the caller's promise.
+        unsafe { job.run(|serve| serve(prize, served)) };
+    }
+    cohort.wave.rejoin();
+    served
+}

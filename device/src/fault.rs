@@ -1,0 +1,249 @@
+//! Ending a kernel with a named error.
+//!
+//! A trap would cost the host its queue, and on older ROCm its process. So a faulting wave
+//! writes to a [`Mailbox`] in host memory and ends, and the waves that spin on what it held find
+//! the note and end too. Under a host that has set up no mailbox, a fault is a trap.
+
+use core::{fmt, panic::Location};
+
+use crate::{
+    arch,
+    atomic::{
+        Atomic,
+        Ordering::{Acquire, Relaxed, Release},
+    },
+    scope::System,
+};
+
+/// Why a kernel ended early. Afterwards its locks may be held and its results are unspecified.
+///
+/// `wavelock-host` returns a fault as an error. On a CPU it is a panic.
+///
+/// ```should_panic
+/// use wavelock::{Mutex, raw::SpinLock};
+///
+/// let mutex: Mutex<u32, SpinLock> = Mutex::new(0);
+/// mutex.with(|_| mutex.with(|_| ())); // Fault::RecursiveLock
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Fault {
+    /// A thread panicked.
+    Panic = 1,
+    /// The host asked the kernel to stop while it was waiting.
+    Stopped,
+    /// A thread tried to take a lock that it holds.
+    RecursiveLock,
+    /// A thread tried to unlock a lock that it does not hold.
+    UnlockByNonOwner,
+    /// One call was given the same lock twice.
+    SameLockTwice,
+}
+
+impl Fault {
+    fn from_code(code: u32) -> Option<Self> {
+        use Fault::*;
+        let all = [
+            Panic,
+            Stopped,
+            RecursiveLock,
+            UnlockByNonOwner,
+            SameLockTwice,
+        ];
+        all.into_iter().find(|&fault| fault as u32 == code)
+    }
+
+    /// Ends the calling wave, and soon the kernel.
+    ///
+    /// It does not return, but says that it does: see `wavelock_end_wave` in `prelude.ll`.
+    #[inline(always)]
+    pub(crate) fn raise(self) {
+        self.raise_at(None);
+    }
+
+    #[inline(always)]
+    fn raise_at(self, location: Option<&Location<'_>>) {
+        let Some(mailbox) = LINK.mailbox() else {
+            return arch::abort(self);
+        };
+        // Among the lanes and waves that fault at once, one writes the report.
+        if LINK.claimed.swap(1, Relaxed) == 0 {
+            if let Some(location) = location {
+                mailbox
+                    .file
+                    .store(location.file().as_ptr().addr() as u64, Relaxed);
+                mailbox
+                    .file_len
+                    .store(location.file().len() as u32, Relaxed);
+                mailbox.line.store(location.line(), Relaxed);
+            }
+            // Pairs with the acquire in `Mailbox::report`.
+            mailbox.fault.store(self as u32, Release);
+        }
+        mailbox.stop.store(self as u32, Relaxed);
+        arch::end_wave();
+    }
+}
+
+impl fmt::Display for Fault {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Panic => "a thread panicked",
+            Self::Stopped => "the kernel was waiting when the host asked it to stop",
+            Self::RecursiveLock => "recursive lock: a thread tried to take a lock that it holds",
+            Self::UnlockByNonOwner => {
+                "unlock by a non-owner: a thread tried to unlock a lock that it does not hold"
+            }
+            Self::SameLockTwice => {
+                "same lock twice: one call was given the same lock more than once"
+            }
+        })
+    }
+}
+
+impl core::error::Error for Fault {}
+
+/// Ends the calling wave if the kernel has been asked to stop. It reads host memory, so it
+/// belongs in a spin loop's rare path.
+#[inline(always)]
+pub(crate) fn stop_if_asked() {
+    if let Some(mailbox) = LINK.mailbox()
+        && mailbox.stop.load(Relaxed) != 0
+    {
+        mailbox.stopped.store(1, Relaxed);
+        arch::end_wave();
+    }
+}
+
+/// Asks the kernel to stop on behalf of a lane that has panicked but cannot yet say so. If it
+/// gets to, its report takes the place of this one.
+#[inline(always)]
+pub(crate) fn announce_panic() {
+    match LINK.mailbox() {
+        Some(mailbox) => mailbox.stop.store(Fault::Panic as u32, Relaxed),
+        None => arch::abort(Fault::Panic),
+    }
+}
+
+/// The fixed-rate clock, in nanoseconds from an arbitrary start.
+#[inline(always)]
+#[allow(dead_code)]
+pub(crate) fn clock_ns() -> u64 {
+    arch::clock_ns(|| LINK.tick_ns.load(Relaxed))
+}
+
+/// What a loaded module knows of its host, which overwrites the global [`Link::SYMBOL`] with one
+/// of these after loading the module and after each fault.
+#[derive(Debug)]
+#[repr(C)]
+pub struct Link {
+    mailbox: Atomic<u64>,
+    tick_ns: Atomic<u32>,
+    claimed: Atomic<u32>,
+}
+
+#[unsafe(export_name = "WAVELOCK_LINK")]
+static LINK: Link = Link::new(0, None);
+
+// SAFETY: it is `repr(C)` and made of atomics; the address is a number until a GPU follows it.
+unsafe impl crate::DeviceData for Link {
+    const SYSTEM_SCOPE: bool = false;
+}
+
+impl Link {
+    /// The name of the global in a module that was built on this crate.
+    pub const SYMBOL: &str = "WAVELOCK_LINK";
+
+    /// A link to the [`Mailbox`] at the device address `mailbox`. An AMD GPU's fixed-rate clock
+    /// runs at `clock_khz`, which is taken to be the usual 100 MHz if not given.
+    pub const fn new(mailbox: u64, clock_khz: Option<core::num::NonZeroU32>) -> Self {
+        let tick_ns = match clock_khz {
+            Some(khz) => 1_000_000_u32.div_ceil(khz.get()),
+            None => 10,
+        };
+        Self {
+            mailbox: Atomic::new(mailbox),
+            tick_ns: Atomic::new(tick_ns),
+            claimed: Atomic::new(0),
+        }
+    }
+
+    #[inline(always)]
+    fn mailbox(&self) -> Option<&Mailbox> {
+        // SAFETY: the host writes the address before any kernel starts, and keeps the mailbox
+        // for as long as the module.
+        unsafe { (*self.mailbox.as_ptr() as *const Mailbox).as_ref() }
+    }
+}
+
+/// The fine-grained host memory through which a kernel and its host talk while it runs. It needs
+/// only loads and stores, so it works without PCIe atomics. All-zero bytes are an empty mailbox.
+#[derive(Debug, Default)]
+#[repr(C)]
+pub struct Mailbox {
+    /// Zero, or the fault for which waiting waves should end.
+    stop: Atomic<u32, System>,
+    /// Whether any did.
+    stopped: Atomic<u32, System>,
+    /// Zero, or the first fault that was raised; the rest says where.
+    fault: Atomic<u32, System>,
+    line: Atomic<u32, System>,
+    file: Atomic<u64, System>,
+    file_len: Atomic<u32, System>,
+}
+
+/// What a [`Mailbox`] says of a kernel that ended early.
+#[derive(Clone, Copy, Debug)]
+pub struct Report {
+    /// What happened.
+    pub fault: Fault,
+    /// The device address of the name of the source file, if `file_len` is not zero.
+    pub file: u64,
+    /// The length of that name in bytes.
+    pub file_len: u32,
+    /// The line in that file.
+    pub line: u32,
+}
+
+impl Mailbox {
+    /// Asks waiting waves to end.
+    pub fn request_stop(&self) {
+        if self.stop.load(Relaxed) == 0 {
+            self.stop.store(Fault::Stopped as u32, Relaxed);
+        }
+    }
+
+    /// Why the kernel ended early, if it did. One that finished despite a request to stop did not.
+    pub fn report(&self) -> Option<Report> {
+        // Pairs with the release in `Fault::raise_at`.
+        let raised = Fault::from_code(self.fault.load(Acquire));
+        let asked = Fault::from_code(self.stop.load(Relaxed))
+            .filter(|&fault| fault != Fault::Stopped || self.stopped.load(Relaxed) != 0);
+        Some(Report {
+            fault: raised.or(asked)?,
+            file: self.file.load(Relaxed),
+            file_len: self.file_len.load(Relaxed),
+            line: self.line.load(Relaxed),
+        })
+    }
+
+    /// Empties the mailbox, between launches.
+    pub fn clear(&self) {
+        for word in [&self.stop, &self.stopped, &self.fault, &self.file_len] {
+            word.store(0, Relaxed);
+        }
+    }
+}
+
+#[cfg(feature = "panic-handler")]
+crate::__gpu_or_cpu!({
+    /// Formatting the message would cost every kernel that can panic a stack, so the host gets
+    /// only the place.
+    #[panic_handler]
+    fn panic(info: &core::panic::PanicInfo<'_>) -> ! {
+        Fault::Panic.raise_at(info.location());
+        loop {
+            arch::end_wave();
+        }
+    }
+} {});

@@ -1,0 +1,21 @@
+//! What a kernel and its host agree on.
+//!
+//! [`kernel`](macro@crate::kernel) and `wavelock-host` use this module; most programs never name it.
+
+mod call;
+mod param;
+
+#[doc(hidden)]
+pub use call::Arg;
+pub use call::{Call, Remote};
+pub use param::Param;
+
+#[doc(hidden)]
+pub use crate::fault::{Link, Mailbox, Report};
+
+/// Checks the type of an `#[lds]` parameter, and limits it to the kernel's lifetime.
+#[doc(hidden)]
+#[inline(always)]
+pub fn lds_param<'a, T: crate::DeviceData>(value: &'a T, _kernel: &'a ()) -> &'a T {
+    value
+}

@@ -1,0 +1,69 @@
+//! The guard of a lane that is alone in its wave.
+
+use core::{
+    cell::UnsafeCell,
+    fmt,
+    ops::{Deref, DerefMut},
+};
+
+use crate::raw::{Hold, RawLock, TicketLock};
+
+/// A locked [`Mutex`](super::Mutex). It dereferences to the value, and unlocks when dropped.
+///
+/// ```
+/// use wavelock::{Mutex, MutexGuard, wave};
+///
+/// let mutex: Mutex<u32> = Mutex::new(1);
+/// wave::solo(|solo| {
+///     let mut guard = mutex.lock(solo);
+///     *guard += 1;
+///     assert!(mutex.try_lock(solo).is_none());
+///     MutexGuard::unlock(guard);
+///     assert_eq!(*mutex.lock(solo), 2);
+/// });
+/// ```
+#[must_use = "dropping a guard unlocks at once"]
+pub struct MutexGuard<'a, T, R: RawLock = TicketLock> {
+    /// Not a `&mut T`, which would claim to be exclusive until after the unlock.
+    value: &'a UnsafeCell<T>,
+    _hold: Hold<'a, R>,
+}
+
+impl<'a, T, R: RawLock> MutexGuard<'a, T, R> {
+    /// # Safety
+    /// `hold` is on the lock that protects `value`.
+    #[inline(always)]
+    pub(super) unsafe fn new(value: &'a UnsafeCell<T>, hold: Hold<'a, R>) -> Self {
+        Self { value, _hold: hold }
+    }
+
+    /// Unlocks now. It is an associated function so that it hides no method of `T`.
+    #[inline(always)]
+    pub fn unlock(guard: Self) {
+        drop(guard);
+    }
+}
+
+impl<T, R: RawLock> Deref for MutexGuard<'_, T, R> {
+    type Target = T;
+
+    #[inline(always)]
+    fn deref(&self) -> &T {
+        // SAFETY: the guard holds the lock.
+        unsafe { &*self.value.get() }
+    }
+}
+
+impl<T, R: RawLock> DerefMut for MutexGuard<'_, T, R> {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut T {
+        // SAFETY: the guard holds the lock, and is borrowed exclusively.
+        unsafe { &mut *self.value.get() }
+    }
+}
+
+impl<T: fmt::Debug, R: RawLock> fmt::Debug for MutexGuard<'_, T, R> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        (**self).fmt(f)
+    }
+}

@@ -1,0 +1,157 @@
+//! The typed mutex.
+
+mod combine;
+mod guard;
+mod turns;
+mod workgroup;
+
+use core::{cell::UnsafeCell, fmt};
+
+pub use guard::MutexGuard;
+
+use crate::{
+    DeviceData,
+    cohort::Cohort,
+    driver::{attempt, drive},
+    raw::{Hold, RawLock, TicketLock},
+    wave::Solo,
+};
+
+/// A value that one thread at a time may use, and that any lane may ask for.
+///
+/// | call | from | use it |
+/// |---|---|---|
+/// | [`with`](Self::with), [`try_with`](Self::try_with) | any lanes | by default |
+/// | [`combine`](Self::combine) | any lanes | when the section is a small function of a small request |
+/// | [`combine_workgroup`](Self::combine_workgroup) | the whole workgroup | the same, for the most throughput |
+/// | [`with_workgroup`](Self::with_workgroup) | the whole workgroup | to work on the value in parallel |
+/// | [`lock`](Self::lock), [`try_lock`](Self::try_lock) | one lane of a wave | for a guard |
+///
+/// They all take the same lock, and mix freely. `R` chooses the [algorithm](crate::raw) and its
+/// [scope](crate::scope). All-zero bytes are an unlocked mutex, and there is no poisoning.
+///
+/// ```
+/// use wavelock::{Mutex, grid};
+///
+/// struct Best {
+///     score: u32,
+///     thread: usize,
+/// }
+///
+/// static BEST: Mutex<Best> = Mutex::new(Best { score: 0, thread: 0 });
+///
+/// let (score, thread) = (7, grid::thread_index());
+/// BEST.with(|best| {
+///     if score > best.score {
+///         *best = Best { score, thread };
+///     }
+/// });
+/// ```
+#[repr(C)]
+pub struct Mutex<T, R: RawLock = TicketLock> {
+    raw: R,
+    value: UnsafeCell<T>,
+}
+
+// SAFETY: the lock gives the value to one thread at a time, and `R` is `Sync` only if its scope
+// covers the whole GPU.
+unsafe impl<T: Send, R: RawLock + Sync> Sync for Mutex<T, R> {}
+
+// SAFETY: it is `repr(C)`, and the value is reached only through the lock.
+unsafe impl<T: DeviceData, R: RawLock + DeviceData> DeviceData for Mutex<T, R> {
+    const SYSTEM_SCOPE: bool = R::SYSTEM_SCOPE;
+}
+
+impl<T, R: RawLock> Mutex<T, R> {
+    /// Creates an unlocked mutex that holds `value`.
+    pub const fn new(value: T) -> Self {
+        Self {
+            raw: R::UNLOCKED,
+            value: UnsafeCell::new(value),
+        }
+    }
+
+    /// Runs `f` on the value, under the lock.
+    ///
+    /// Any lanes may call it: in a branch, in a loop, on the same mutex or on different ones. The
+    /// lanes of a wave that name the same mutex take it once and then go in turn, lowest first.
+    /// A value of up to 16 bytes passes between them in registers, so `f` may be lent a copy that
+    /// is moved back afterwards.
+    ///
+    /// # Progress
+    /// It returns if every holder's closure does. So `f` must not wait for another thread, at a
+    /// barrier for instance.
+    ///
+    /// `f` may take a second mutex only if no thread ever takes the first while it holds the
+    /// second, and no lane of the wave holds the second already: lanes with different mutexes run
+    /// side by side, and one cannot finish while its sibling spins. Two tiers, such as a bucket
+    /// and then a global total, are fine. Taking the same mutex again hangs, or with a
+    /// [`PseudoLock`](crate::raw::PseudoLock) faults.
+    #[inline(always)]
+    pub fn with<O>(&self, f: impl FnOnce(&mut T) -> O) -> O {
+        let cohort = Cohort::naming(self);
+        // SAFETY: the driver serves a cohort when its leader holds the lock.
+        drive(cohort, Hold::contend(&self.raw), |_hold, served| unsafe {
+            self.take_turns(cohort, served, f)
+        })
+    }
+
+    /// Like [`with`](Self::with), but returns `None` if the lock is taken. The lanes of a wave
+    /// that name the same mutex succeed or fail together.
+    #[inline(always)]
+    pub fn try_with<O>(&self, f: impl FnOnce(&mut T) -> O) -> Option<O> {
+        let cohort = Cohort::naming(self);
+        // SAFETY: the driver serves a cohort when its leader holds the lock.
+        attempt(
+            cohort,
+            || Hold::try_take(&self.raw),
+            |_hold, served| unsafe { self.take_turns(cohort, served, f) },
+        )
+    }
+
+    /// Waits for the lock, and returns a guard that unlocks when dropped.
+    ///
+    /// # Progress
+    /// It returns if every holder unlocks. Guards nest as on a CPU: take them in a fixed order.
+    #[inline(always)]
+    pub fn lock<'a>(&'a self, solo: &'a Solo) -> MutexGuard<'a, T, R> {
+        // SAFETY: the hold is on this value's lock.
+        unsafe { MutexGuard::new(&self.value, Hold::take(&self.raw, solo)) }
+    }
+
+    /// Like [`lock`](Self::lock), but returns `None` if the lock is taken.
+    #[inline(always)]
+    pub fn try_lock<'a>(&'a self, _: &'a Solo) -> Option<MutexGuard<'a, T, R>> {
+        // SAFETY: the hold is on this value's lock.
+        Hold::try_take(&self.raw).map(|hold| unsafe { MutexGuard::new(&self.value, hold) })
+    }
+
+    /// The value, which the exclusive borrow keeps others from touching.
+    pub const fn get_mut(&mut self) -> &mut T {
+        self.value.get_mut()
+    }
+
+    /// Consumes the mutex and returns its value.
+    pub fn into_inner(self) -> T {
+        self.value.into_inner()
+    }
+}
+
+impl<T: Default, R: RawLock> Default for Mutex<T, R> {
+    fn default() -> Self {
+        Self::new(T::default())
+    }
+}
+
+impl<T, R: RawLock> From<T> for Mutex<T, R> {
+    fn from(value: T) -> Self {
+        Self::new(value)
+    }
+}
+
+impl<T: fmt::Debug, R: RawLock> fmt::Debug for Mutex<T, R> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.try_with(|value| f.debug_tuple("Mutex").field(value).finish())
+            .unwrap_or_else(|| f.write_str("Mutex(<locked>)"))
+    }
+}

@@ -1,0 +1,295 @@
+//! The calling wave: its lanes, and what they can do together.
+//!
+//! Everything here concerns the *active* lanes, those that are executing the same call, so it
+//! may be used inside a branch.
+
+use core::{marker::PhantomData, mem::ManuallyDrop};
+
+use crate::{
+    DeviceData,
+    arch::{self, Chunk},
+    fault,
+    job::Job,
+};
+
+/// The number of lanes in a wave: 32 or 64 on a GPU, 1 on a CPU.
+#[inline(always)]
+pub fn size() -> u32 {
+    arch::wave_size()
+}
+
+/// The caller's place in its wave, below [`size`].
+#[inline(always)]
+pub fn lane() -> u32 {
+    arch::lane()
+}
+
+/// The lanes that are making this call.
+#[inline(always)]
+pub fn active() -> Lanes {
+    Lanes(arch::active())
+}
+
+/// The active lanes that passed `true`.
+#[inline(always)]
+pub fn ballot(vote: bool) -> Lanes {
+    active().ballot(vote)
+}
+
+/// Whether the caller is the lowest active lane.
+#[inline(always)]
+pub fn is_leader() -> bool {
+    active().rank() == 0
+}
+
+/// The `value` that the lowest active lane passed.
+#[inline(always)]
+pub fn broadcast<T: DeviceData + Copy>(value: T) -> T {
+    let lanes = active();
+    // SAFETY: the lane is active, and `T` is plain data.
+    unsafe { lanes.read(&value, lanes.lowest()) }
+}
+
+/// Runs `f` in the lowest active lane, while the others wait. They get `None`.
+///
+/// ```
+/// use wavelock::{Mutex, wave};
+///
+/// static WAVES: Mutex<u32> = Mutex::new(0);
+///
+/// wave::leader(|solo| *WAVES.lock(solo) += 1);
+/// ```
+#[inline(always)]
+pub fn leader<R>(f: impl FnOnce(&Solo) -> R) -> Option<R> {
+    Solo::run_if(is_leader(), f)
+}
+
+/// Runs `f` in each active lane, one lane at a time.
+#[inline(always)]
+pub fn solo<R>(f: impl FnOnce(&Solo) -> R) -> R {
+    let lanes = active();
+    let result = lanes.take_turns(lanes.rank(), || f(&Solo(PhantomData)));
+    lanes.rejoin();
+    result
+}
+
+/// Pauses the wave for about the shortest time that an active lane asks for, up to a
+/// millisecond. On a CPU it yields.
+#[inline(always)]
+pub fn sleep(nanos: u32) {
+    active().sleep(nanos.min(MAX_SLEEP_NS));
+}
+
+/// The longest `nanosleep` on NVIDIA; also short enough that sleepers soon see a request to stop.
+pub(crate) const MAX_SLEEP_NS: u32 = 1_000_000;
+
+/// Proof that no other lane of the wave is running, which calls that return a guard ask for.
+///
+/// A lane that has won a lock cannot go on until its siblings have left the spin loop too, so
+/// two lanes that call `lock` together would wait for ever. A `Solo` is lent only to the closure
+/// of [`leader`], [`solo`] or [`workgroup::leader`](crate::workgroup::leader), and a guard cannot
+/// outlive it:
+///
+/// ```compile_fail
+/// use wavelock::{Mutex, wave};
+///
+/// static TOTAL: Mutex<u32> = Mutex::new(0);
+///
+/// let guard = wave::solo(|solo| TOTAL.lock(solo));
+/// ```
+#[derive(Debug)]
+pub struct Solo(PhantomData<*const ()>);
+
+impl Solo {
+    /// Runs `f` if `chosen`, which must hold in at most one active lane.
+    #[inline(always)]
+    pub(crate) fn run_if<R>(chosen: bool, f: impl FnOnce(&Solo) -> R) -> Option<R> {
+        let lanes = active();
+        lanes.sync();
+        let result = chosen.then(|| f(&Solo(PhantomData)));
+        // Keeps an unlock at the end of `f` from sinking below a later join of two branches.
+        lanes.rejoin();
+        result
+    }
+}
+
+/// A set of lanes of the calling wave.
+///
+/// ```
+/// use wavelock::wave;
+///
+/// let even = wave::ballot(wave::lane() % 2 == 0);
+/// assert!(even.contains(0));
+/// assert_eq!(even.count(), wave::size().div_ceil(2));
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Lanes(u64);
+
+impl Lanes {
+    /// The set as a mask: bit `n` stands for lane `n`.
+    #[inline(always)]
+    pub fn bits(self) -> u64 {
+        self.0
+    }
+
+    /// The number of lanes in the set.
+    #[inline(always)]
+    pub fn count(self) -> u32 {
+        self.0.count_ones()
+    }
+
+    /// Whether the set has no lanes.
+    #[inline(always)]
+    pub fn is_empty(self) -> bool {
+        self.0 == 0
+    }
+
+    /// Whether `lane` is in the set.
+    #[inline(always)]
+    pub fn contains(self, lane: u32) -> bool {
+        lane < size() && (self.0 >> lane) & 1 != 0
+    }
+
+    /// The lowest lane in the set.
+    #[inline(always)]
+    pub fn first(self) -> Option<u32> {
+        (!self.is_empty()).then(|| self.lowest())
+    }
+
+    /// The number of lanes in the set that are below the caller.
+    #[inline(always)]
+    pub fn rank(self) -> u32 {
+        arch::rank(self.0)
+    }
+
+    /// The lowest lane of a set that is not empty.
+    #[inline(always)]
+    pub(crate) fn lowest(self) -> u32 {
+        match size() {
+            64 => self.0.trailing_zeros() & 63,
+            _ => (self.0 as u32).trailing_zeros() & 31,
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn only(lane: u32) -> Self {
+        Self(1 << lane)
+    }
+
+    #[inline(always)]
+    pub(crate) fn without(self, other: Self) -> Self {
+        Self(self.0 & !other.0)
+    }
+
+    /// The lanes of the set, lowest first.
+    #[inline(always)]
+    pub(crate) fn iter(mut self) -> impl Iterator<Item = u32> {
+        core::iter::from_fn(move || {
+            let lane = self.first()?;
+            self.0 &= self.0 - 1;
+            Some(lane)
+        })
+    }
+}
+
+/// Collectives: exactly the lanes of `self` make each of these calls, together.
+impl Lanes {
+    #[inline(always)]
+    pub(crate) fn ballot(self, vote: bool) -> Self {
+        Self(arch::ballot(self.0, vote))
+    }
+
+    /// Makes what each lane has written visible to the others.
+    #[inline(always)]
+    pub(crate) fn sync(self) {
+        arch::sync(self.0);
+    }
+
+    /// A [`sync`](Self::sync) after user code, which notices a lane that has not come back.
+    ///
+    /// That lane has panicked, perhaps with a lock held. In lock step it reaches the panic handler
+    /// only after its siblings leave their loops, which they never would if they wanted that lock.
+    #[inline(always)]
+    pub(crate) fn rejoin(self) {
+        self.sync();
+        if arch::LOCK_STEP && self.ballot(true) != self {
+            fault::announce_panic();
+        }
+    }
+
+    /// The lanes that passed the same object as the caller.
+    #[inline(always)]
+    pub(crate) fn naming<T>(self, object: &T) -> Self {
+        Self(arch::match_address(
+            self.0,
+            core::ptr::from_ref(object).cast(),
+        ))
+    }
+
+    /// Sleeps for the shortest time that a lane asks for, and returns that.
+    #[inline(always)]
+    pub(crate) fn sleep(self, nanos: u32) -> u32 {
+        arch::sleep(self.0, nanos)
+    }
+
+    /// Runs `f` in each lane when its `turn` comes. Lanes with the same turn run side by side.
+    #[inline(always)]
+    pub(crate) fn take_turns<R>(self, turn: u32, f: impl FnOnce() -> R) -> R {
+        let mut job = Job::new(f);
+        let mut now = 0;
+        loop {
+            self.sync();
+            if now == turn {
+                // SAFETY: `now` takes each value once.
+                unsafe { job.run(|f| f()) };
+            }
+            if self.ballot(turn > now).is_empty() {
+                break;
+            }
+            now += 1;
+        }
+        self.sync();
+        // SAFETY: the loop ended because no lane's turn was still to come.
+        unsafe { job.finish() }
+    }
+
+    /// A bitwise copy of the `value` of lane `from`, which is the same for all.
+    ///
+    /// # Safety
+    /// `from` is in `self`, and the caller accounts for there now being several copies.
+    #[inline(always)]
+    pub(crate) unsafe fn read<T>(self, value: *const T, from: u32) -> T {
+        // SAFETY: the chunks are those of that lane's `T`.
+        unsafe { map_chunks(value, |chunk| arch::read_lane(self.0, chunk, from)) }
+    }
+
+    /// Like [`read`](Self::read), but each lane has a `from` of its own.
+    #[inline(always)]
+    pub(crate) unsafe fn shuffle<T>(self, value: *const T, from: u32) -> T {
+        // SAFETY: the chunks are those of that lane's `T`.
+        unsafe { map_chunks(value, |chunk| arch::shuffle(self.0, chunk, from)) }
+    }
+}
+
+/// Copies `*value` through `f`, a register at a time. The result must be a valid `T`.
+#[inline(always)]
+unsafe fn map_chunks<T>(value: *const T, f: impl Fn(Chunk) -> Chunk) -> T {
+    /// Rounds the size of `T` up to whole chunks.
+    #[repr(C)]
+    union Padded<T> {
+        value: ManuallyDrop<T>,
+        _chunk: Chunk,
+    }
+
+    let mut copy = core::mem::MaybeUninit::<Padded<T>>::uninit();
+    let chunks = copy.as_mut_ptr().cast::<Chunk>();
+    // SAFETY: `copy` has room and alignment for both a `T` and these chunks, which may hold any
+    // bytes.
+    unsafe {
+        chunks.cast::<T>().copy_from_nonoverlapping(value, 1);
+        for index in 0..size_of::<T>().div_ceil(size_of::<Chunk>()) {
+            *chunks.add(index) = f(*chunks.add(index));
+        }
+        ManuallyDrop::into_inner(copy.assume_init().value)
+    }
+}
