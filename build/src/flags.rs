@@ -37,6 +37,8 @@ pub(crate) fn codegen(target: &Target) -> Vec<String> {
 pub(crate) fn kernel(target: &Target, sysroot: &Path) -> Vec<String> {
     let mut flags = codegen(target);
     flags.push(format!("--sysroot={}", sysroot.display()));
+    // Of two kernels with the same body, one would become an alias, which has no descriptor to launch it by.
+    flags.push("-Zmerge-functions=disabled".into());
     // The same source is built for the host on stable Rust, so it cannot name the feature itself.
     // A crate that does name it, or has no kernel, has made no mistake.
     flags.extend(

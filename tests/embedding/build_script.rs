@@ -2,7 +2,7 @@
 
 use crate::project::{Expect, Project, checkout};
 
-/// Stores a number that depends on a dependency, a feature and a variable.
+/// `store` depends on a dependency, a feature and a variable. `twin` has the same body, and `compare` needs `memcmp`.
 pub(crate) const KERNEL: &str = r#"#![no_std]
 
 const FEATURE: u32 = if cfg!(feature = "more") { 200 } else { 100 };
@@ -10,6 +10,11 @@ const VARIABLE: u32 = if option_env!("KERNEL_EXTRA").is_some() { 20 } else { 10 
 
 #[unsafe(no_mangle)]
 pub unsafe extern "gpu-kernel" fn store(out: *mut u32) {
+    unsafe { *out = 1000 + FEATURE + VARIABLE + helper::number() };
+}
+
+#[unsafe(no_mangle)]
+pub unsafe extern "gpu-kernel" fn twin(out: *mut u32) {
     unsafe { *out = 1000 + FEATURE + VARIABLE + helper::number() };
 }
 
@@ -33,7 +38,7 @@ fn main() {
     for (name, code) in KERNELS {
         let has = |text: &[u8]| code.windows(text.len()).any(|window| window == text);
         let format = match code {
-            [0x7f, b'E', b'L', b'F', _, _, _, _, abi, ..] if has(b"store.kd") => {
+            [0x7f, b'E', b'L', b'F', _, _, _, _, abi, ..] if has(b"store.kd") && has(b"twin.kd") => {
                 format!("v{}-wave{}", abi + 2, if has(b".wavefront_size\x40") { 64 } else { 32 })
             }
             _ if has(b".entry store(") && !has(b".extern") => "ptx".into(),
