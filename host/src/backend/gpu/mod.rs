@@ -1,0 +1,139 @@
+//! A real GPU, whichever vendor's runtime drives it.
+
+mod cleanup;
+#[cfg(feature = "cuda")]
+pub(super) mod cuda;
+mod driver;
+#[cfg(feature = "hip")]
+pub(super) mod hip;
+mod program;
+
+use std::path::Path;
+use std::sync::{Arc, Mutex};
+
+use self::cleanup::Cleanup;
+use self::driver::{Driver, Handle};
+use self::program::GpuProgram;
+use super::{Allocation, Place, Program, Runtime};
+use crate::{DeviceInfo, Result, lock};
+
+pub(crate) struct Gpu {
+    driver: Arc<dyn Driver>,
+    cleanup: &'static Cleanup,
+    /// Creating a stream can take milliseconds, so they are used again.
+    idle: Mutex<Vec<Queue>>,
+}
+
+/// A stream, and the events that bracket a launch on it.
+#[derive(Clone, Copy)]
+struct Queue {
+    stream: Handle,
+    start: Handle,
+    end: Handle,
+}
+
+impl Gpu {
+    pub(super) fn new(driver: impl Driver) -> Self {
+        Self {
+            cleanup: Cleanup::of(driver.info().backend),
+            driver: Arc::new(driver),
+            idle: Mutex::default(),
+        }
+    }
+
+    /// The driver, ready for use on this thread.
+    fn driver(&self) -> Result<&dyn Driver> {
+        self.cleanup.refuse_if_hung()?;
+        self.driver.bind()?;
+        Ok(&*self.driver)
+    }
+
+    /// Lends `work` that many idle queues.
+    fn with_queues<R>(
+        &self,
+        count: usize,
+        work: impl FnOnce(&dyn Driver, &[Queue]) -> Result<R>,
+    ) -> Result<R> {
+        let driver = self.driver()?;
+        let take = |_| match lock(&self.idle).pop() {
+            Some(queue) => Ok(queue),
+            None => Ok(Queue {
+                stream: driver.create_stream()?,
+                start: driver.create_event()?,
+                end: driver.create_event()?,
+            }),
+        };
+        let queues = (0..count).map(take).collect::<Result<Vec<_>>>()?;
+        let result = work(driver, &queues);
+        lock(&self.idle).extend(queues);
+        result
+    }
+
+    /// Runs a copy or a fill to its end, on a stream that waits for no kernel.
+    fn transfer(&self, enqueue: impl FnOnce(&dyn Driver, Handle) -> Result<()>) -> Result<()> {
+        self.with_queues(1, |driver, queues| {
+            enqueue(driver, queues[0].stream)?;
+            // SAFETY: the stream lives as long as `self`.
+            unsafe { driver.synchronize(queues[0].stream) }
+        })
+    }
+
+    /// Gives something back to the runtime, as soon as that cannot block.
+    fn release(&self, release: impl FnOnce(&dyn Driver) -> Result<()> + Send + 'static) {
+        let driver = Arc::clone(&self.driver);
+        self.cleanup.when_idle(move || {
+            // A destructor has nobody to tell, and the worst outcome is a leak.
+            let _ = driver.bind().and_then(|()| release(&*driver));
+        });
+    }
+}
+
+impl Runtime for Gpu {
+    fn info(&self) -> &DeviceInfo {
+        self.driver.info()
+    }
+
+    fn allocate(&self, bytes: usize, place: Place) -> Result<Allocation> {
+        let allocation = self.driver()?.allocate(bytes, place)?;
+        // SAFETY: the allocation is new, and `bytes` long.
+        unsafe {
+            match allocation.host() {
+                Some(host) => host.write_bytes(0, bytes),
+                None => self.transfer(|d, stream| d.zero(allocation.address, bytes, stream))?,
+            }
+        }
+        Ok(allocation)
+    }
+
+    unsafe fn free(&self, allocation: Allocation) {
+        // SAFETY: the caller has given the allocation up.
+        self.release(move |driver| unsafe { driver.free(allocation) });
+    }
+
+    unsafe fn upload(&self, to: u64, from: *const u8, bytes: usize) -> Result<()> {
+        // SAFETY: the caller vouches for both ranges, and the copy ends before this returns.
+        self.transfer(|driver, stream| unsafe { driver.upload(to, from, bytes, stream) })
+    }
+
+    unsafe fn download(&self, to: *mut u8, from: u64, bytes: usize) -> Result<()> {
+        // SAFETY: as in `upload`.
+        self.transfer(|driver, stream| unsafe { driver.download(to, from, bytes, stream) })
+    }
+
+    fn load(self: Arc<Self>, code: &[u8], path: Option<&Path>) -> Result<Box<dyn Program>> {
+        Ok(Box::new(GpuProgram::load(self, code, path)?))
+    }
+}
+
+impl Drop for Gpu {
+    fn drop(&mut self) {
+        for queue in lock(&self.idle).drain(..) {
+            // SAFETY: the queue has left the pool, which was its only owner.
+            self.release(move |driver| unsafe {
+                driver.destroy_event(queue.start)?;
+                driver.destroy_event(queue.end)?;
+                driver.destroy_stream(queue.stream)
+            });
+        }
+    }
+}

@@ -1,0 +1,236 @@
+//! The simulator.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::num::NonZeroU32;
+use std::path::Path;
+use std::ptr::NonNull;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+use std::{slice, thread};
+
+use wavelock_sim::{self as sim, CodeObject, FindingKind};
+
+use super::{ALIGNMENT, Allocation, Dispatch, Place, Program, Runtime, Schedule, amd};
+use crate::signature::Signature;
+use crate::watch::Watch;
+use crate::{Backend, Code, DeviceInfo, Error, Options, Report, Result, Shape, lock, target};
+
+const WATCH_INTERVAL: Duration = Duration::from_millis(5);
+
+pub(super) struct Sim {
+    info: DeviceInfo,
+    options: sim::Options,
+    /// Locked for the whole of a run.
+    machine: Mutex<Machine>,
+    /// What was dropped during a run, by a thread that the kernel might be waiting for.
+    postponed: Mutex<Vec<Release>>,
+}
+
+struct Machine {
+    gpu: sim::Gpu,
+    /// The memory behind each mapping, by its address.
+    mapped: HashMap<u64, Vec<Chunk>>,
+}
+
+#[derive(Clone)]
+#[repr(C, align(256))]
+struct Chunk([u8; ALIGNMENT]);
+
+enum Release {
+    Memory(u64),
+    Module(sim::Module),
+}
+
+impl Sim {
+    /// Simulates the target that `options` name, or else the first that `code` has.
+    pub(super) fn open(options: &Options, code: Code) -> Result<Self> {
+        let name = match (options.target.as_deref(), target::simulated(code).next()) {
+            (Some(name), _) | (None, Some(name)) => target::processor(name),
+            (None, None) if code.is_empty() => target::SIMULATED_BY_DEFAULT,
+            (None, None) => return Err(target::no_code(code, target::SIMULATED_BY_DEFAULT)),
+        };
+        let target: sim::Target = name.parse()?;
+        let mut sim_options = sim::Options::default().seed(options.seed.unwrap_or(0));
+        if let Some(waves) = options.resident_waves {
+            sim_options = sim_options.resident_waves(waves);
+        }
+        Ok(Self {
+            info: DeviceInfo {
+                backend: Backend::Sim,
+                name: format!("simulated {target}"),
+                target: target.to_string(),
+                compute_units: None,
+                shares_memory: true,
+                launches_cooperatively: true,
+                clock_khz: NonZeroU32::new((sim::Gpu::CLOCK_HZ / 1000) as u32),
+            },
+            options: sim_options,
+            machine: Mutex::new(Machine {
+                gpu: sim::Gpu::new(target),
+                mapped: HashMap::new(),
+            }),
+            postponed: Mutex::default(),
+        })
+    }
+
+    fn release(&self, release: Release) {
+        let mut postponed = lock(&self.postponed);
+        postponed.push(release);
+        let Ok(mut machine) = self.machine.try_lock() else {
+            return;
+        };
+        for release in postponed.drain(..) {
+            let freed = match release {
+                Release::Memory(address) => {
+                    let freed = machine.gpu.free(address);
+                    machine.mapped.remove(&address);
+                    freed
+                }
+                Release::Module(module) => machine.gpu.unload(module),
+            };
+            debug_assert!(freed.is_ok(), "each is released once, by its owner");
+        }
+    }
+}
+
+impl Runtime for Sim {
+    fn info(&self) -> &DeviceInfo {
+        &self.info
+    }
+
+    fn allocate(&self, bytes: usize, place: Place) -> Result<Allocation> {
+        let mut machine = lock(&self.machine);
+        if place == Place::Device {
+            let address = machine.gpu.alloc(bytes as u64)?;
+            return Ok(Allocation::new(address, std::ptr::null_mut()));
+        }
+        let mut memory = vec![Chunk([0; ALIGNMENT]); bytes.div_ceil(ALIGNMENT)];
+        let host = memory.as_mut_ptr().cast();
+        // SAFETY: a vector's pointer is never null, and `mapped` keeps its memory where it is
+        // until the mapping has ended.
+        let address = unsafe { machine.gpu.map_host(NonNull::new_unchecked(host), bytes) }?;
+        machine.mapped.insert(address, memory);
+        Ok(Allocation::new(address, host))
+    }
+
+    unsafe fn free(&self, allocation: Allocation) {
+        self.release(Release::Memory(allocation.address));
+    }
+
+    unsafe fn upload(&self, to: u64, from: *const u8, bytes: usize) -> Result<()> {
+        // SAFETY: the caller vouches for the range.
+        let from = unsafe { slice::from_raw_parts(from, bytes) };
+        Ok(lock(&self.machine).gpu.write(to, from)?)
+    }
+
+    unsafe fn download(&self, to: *mut u8, from: u64, bytes: usize) -> Result<()> {
+        // SAFETY: the caller vouches for the range, and has initialised it.
+        let to = unsafe { slice::from_raw_parts_mut(to, bytes) };
+        Ok(lock(&self.machine).gpu.read(from, to)?)
+    }
+
+    fn load(self: Arc<Self>, code: &[u8], _: Option<&Path>) -> Result<Box<dyn Program>> {
+        let object = parse_or_reuse(code)?;
+        amd::check_target(&object, &self.info.target)?;
+        let module = lock(&self.machine).gpu.load(&object)?;
+        Ok(Box::new(SimProgram {
+            signatures: amd::signatures(&object),
+            module,
+            sim: self,
+        }))
+    }
+}
+
+/// A test opens a fresh device for each seed. Clones of a `CodeObject` share their decoded
+/// instructions, so remembering the last one saves decoding them each time.
+fn parse_or_reuse(code: &[u8]) -> Result<CodeObject> {
+    thread_local! {
+        static LAST: RefCell<Option<(Vec<u8>, CodeObject)>> = const { RefCell::new(None) };
+    }
+    LAST.with_borrow_mut(|last| match last {
+        Some((bytes, object)) if bytes == code => Ok(object.clone()),
+        _ => Ok(last.insert((code.to_vec(), amd::parse(code)?)).1.clone()),
+    })
+}
+
+struct SimProgram {
+    sim: Arc<Sim>,
+    module: sim::Module,
+    signatures: Vec<Signature>,
+}
+
+impl SimProgram {
+    fn launch(&self, kernel: &Signature, shape: Shape) -> Result<sim::Launch> {
+        let launch = sim::Launch::new(&self.module, &kernel.name)?;
+        Ok(launch.grid(shape.grid()).block(shape.workgroup()))
+    }
+}
+
+impl Program for SimProgram {
+    fn signatures(&self) -> &[Signature] {
+        &self.signatures
+    }
+
+    fn global(&self, name: &str) -> Result<Option<u64>> {
+        Ok(self.module.global(name).map(|range| range.start))
+    }
+
+    fn resident_workgroups(&self, kernel: &Signature, threads: u32) -> Result<u32> {
+        let launch = self.launch(kernel, Shape::new(1, threads))?;
+        Ok(launch.resident_workgroups(&self.sim.options))
+    }
+
+    fn run(&self, dispatches: &[Dispatch], schedule: Schedule, watch: &Watch) -> Result<Report> {
+        let launch = |dispatch: &Dispatch| {
+            let launch = self.launch(dispatch.kernel, dispatch.shape)?;
+            Ok(launch
+                .args(pack(dispatch))
+                .cooperative(dispatch.cooperative))
+        };
+        let launches = dispatches.iter().map(launch).collect::<Result<Vec<_>>>()?;
+        let cancel = Arc::new(AtomicBool::new(false));
+        let mut options = self.sim.options.clone().cancel(Arc::clone(&cancel));
+        options = options.host_threads(schedule.host_takes_part);
+        if let Some(seed) = schedule.seed {
+            options = options.seed(seed);
+        }
+
+        let (running, ended) = mpsc::channel::<()>();
+        let report = thread::scope(|scope| {
+            scope.spawn(move || {
+                while ended.recv_timeout(WATCH_INTERVAL) == Err(RecvTimeoutError::Timeout) {
+                    cancel.store(watch.check().is_err(), Relaxed);
+                }
+            });
+            let _until_this_returns = running;
+            lock(&self.sim.machine).gpu.run(&launches, &options)
+        })?;
+        match &report.findings[..] {
+            [] => Ok(Report {
+                time: None,
+                counts: Some(report.counts),
+            }),
+            [only] if only.kind == FindingKind::Timeout => Err(watch.reason()),
+            _ => Err(Error::Findings(report.findings)),
+        }
+    }
+}
+
+impl Drop for SimProgram {
+    fn drop(&mut self) {
+        self.sim.release(Release::Module(self.module.clone()));
+    }
+}
+
+/// Lays the arguments out as the kernel reads them.
+fn pack(dispatch: &Dispatch) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    for (parameter, value) in dispatch.kernel.parameters.iter().zip(&dispatch.arguments) {
+        bytes.resize(parameter.offset, 0);
+        bytes.extend(&value[..parameter.size]);
+    }
+    bytes
+}

@@ -1,0 +1,95 @@
+//! A kernel's name and arguments.
+
+use wavelock::launch::{Arg, Param};
+
+use crate::memory::{self, Block};
+use crate::{Call, Remote};
+
+/// A call that is put together by hand, for a kernel that was not written with `#[kernel]`.
+///
+/// The number, sizes and offsets of its arguments are checked at launch, and their types are not.
+/// A typed [`Call`] converts into one.
+///
+/// ```
+/// # use wavelock_host::{Buffer, Module, RawCall, Result, Shape};
+/// /// Launches `extern "C" __global__ void scale(float *values, unsigned len, float factor)`.
+/// fn double(module: &Module, values: &Buffer<f32>) -> Result<()> {
+///     // SAFETY: the types are right, and the kernel stays within `len` values.
+///     let scale = unsafe { RawCall::new("scale") };
+///     let scale = scale.pointer(values).value(values.len() as u32).value(2.0_f32);
+///     module.launch(scale, Shape::new(64, 256))?;
+///     Ok(())
+/// }
+/// ```
+#[derive(Clone, Debug)]
+#[must_use = "a call does nothing until it is launched"]
+pub struct RawCall<'a> {
+    pub(crate) name: &'a str,
+    /// The `Remote` behind each pointer is borrowed for `'a`.
+    arguments: Vec<Arg>,
+    pub(crate) cooperative: bool,
+}
+
+impl<'a> RawCall<'a> {
+    /// A call of the kernel `name`, with no arguments yet.
+    ///
+    /// # Safety
+    ///
+    /// With the arguments and the shape that it is launched with, the kernel stays within the
+    /// memory that it is given, and does not race with host threads on [`Shared`](crate::Shared)
+    /// memory.
+    pub unsafe fn new(name: &'a str) -> Self {
+        Call::new(name).into()
+    }
+
+    /// Adds a number.
+    pub fn value<T: for<'any> Param<Host<'any> = T>>(mut self, value: T) -> Self {
+        let mut encoded = Call::new("");
+        T::encode(value, &mut encoded);
+        self.arguments.extend(encoded.args());
+        self
+    }
+
+    /// Adds the address of an object, or of a buffer without its length.
+    pub fn pointer<T: ?Sized>(mut self, remote: &'a Remote<T>) -> Self {
+        let (address, owner) = (remote.address(), remote.owner());
+        self.arguments.push(Arg::Pointer { address, owner });
+        self
+    }
+
+    /// Asks for the whole grid to be resident at once, as a grid barrier needs.
+    pub fn cooperative(mut self) -> Self {
+        self.cooperative = true;
+        self
+    }
+
+    /// Each argument's size, and its bytes.
+    pub(crate) fn encode(&self) -> (Vec<usize>, Vec<[u8; 8]>) {
+        let encode = |argument: &Arg| match *argument {
+            Arg::Scalar { bits, size } => (size, bits.to_le_bytes()),
+            Arg::Pointer { address, .. } => (size_of::<u64>(), address.to_le_bytes()),
+        };
+        self.arguments.iter().map(encode).unzip()
+    }
+
+    /// The memory that the arguments point to.
+    pub(crate) fn blocks(&self) -> impl Iterator<Item = &Block> {
+        self.arguments
+            .iter()
+            .filter_map(|argument| match *argument {
+                // SAFETY: the tag is that of a `Remote` that `self` borrows.
+                Arg::Pointer { owner, .. } => Some(unsafe { memory::block_of(owner) }),
+                Arg::Scalar { .. } => None,
+            })
+    }
+}
+
+impl<'a> From<Call<'a>> for RawCall<'a> {
+    fn from(call: Call<'a>) -> Self {
+        Self {
+            name: call.name(),
+            arguments: call.args().to_vec(),
+            cooperative: call.needs_resident_grid(),
+        }
+    }
+}

@@ -1,0 +1,161 @@
+//! What can go wrong.
+
+use std::io;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use crate::{Backend, Fault, Finding, Shape};
+
+/// The result of most calls in this crate.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// What failed. Each message also says what to do about it.
+///
+/// The device stays usable after any of these but [`Hung`](Self::Hung) and, at times,
+/// [`Runtime`](Self::Runtime). Memory that an interrupted kernel was using may be half updated,
+/// with its locks held.
+///
+/// ```
+/// use wavelock_host::{Backend, Error, Options};
+///
+/// let device = Options::new().backend(Backend::Sim).open(&[])?;
+/// assert!(matches!(device.load(b"not code"), Err(Error::BadCode(_))));
+/// # Ok::<(), Error>(())
+/// ```
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// An option or an environment variable has a value that means nothing.
+    #[error("{0}")]
+    BadSetting(String),
+    /// The back end is not compiled in, or finds no GPU.
+    #[error("cannot use the {backend} back end: {reason}")]
+    Unavailable {
+        /// The back end that was asked for or chosen.
+        backend: Backend,
+        /// The cause, and the fix.
+        reason: String,
+    },
+    /// None of the embedded code objects fits the device.
+    #[error(
+        "the kernels were built for [{}], and not for {target}; build again with \
+         WAVELOCK_GFX={target}", available.join(", ")
+    )]
+    NoCode {
+        /// What the device needs.
+        target: String,
+        /// What is embedded.
+        available: Vec<String>,
+    },
+    /// A file of code could not be read.
+    #[error("cannot read {}: {cause}", path.display())]
+    Io {
+        /// The file.
+        path: PathBuf,
+        /// What the operating system said.
+        cause: io::Error,
+    },
+    /// The code is damaged, or is for another GPU or a newer runtime.
+    #[error("cannot load the code: {0}")]
+    BadCode(String),
+    /// The module has no kernel of this name.
+    #[error("no kernel is named `{name}`; the module has [{}]", available.join(", "))]
+    UnknownKernel {
+        /// The name that was asked for.
+        name: String,
+        /// The module's kernels.
+        available: Vec<String>,
+    },
+    /// The arguments do not match the kernel's parameters, or are on another device.
+    #[error("wrong arguments for `{kernel}`: {reason}")]
+    BadArguments {
+        /// The kernel's name.
+        kernel: String,
+        /// The cause, and the fix.
+        reason: String,
+    },
+    /// The launch is empty or too large.
+    #[error("cannot launch `{kernel}` as {shape}: {reason}")]
+    BadShape {
+        /// The kernel's name.
+        kernel: String,
+        /// The shape that was asked for.
+        shape: Shape,
+        /// The cause, and the fix.
+        reason: String,
+    },
+    /// A kernel that needs its whole grid resident was given more workgroups than fit.
+    #[error(
+        "`{kernel}` needs all its workgroups resident at once, but only {limit} of the \
+         {workgroups} fit; launch at most `max_resident_workgroups`"
+    )]
+    NotResident {
+        /// The kernel's name.
+        kernel: String,
+        /// How many were asked for.
+        workgroups: u64,
+        /// How many fit.
+        limit: u32,
+    },
+    /// A length that no memory can hold, or that differs from the buffer's.
+    #[error("{0}")]
+    BadLength(String),
+    /// The device or its platform lacks something that the call needs.
+    #[error("{0}")]
+    Unsupported(String),
+    /// A kernel detected misuse, or panicked, and ended itself.
+    #[error("`{kernel}` failed: {fault}{}", location.iter().map(|at| format!(" at {at}")).collect::<String>())]
+    Fault {
+        /// The names of the launch's kernels.
+        kernel: String,
+        /// What it reported.
+        fault: Fault,
+        /// The file and line of a panic.
+        location: Option<String>,
+    },
+    /// A kernel was still running at its deadline, and has been stopped.
+    #[error(
+        "`{kernel}` was stopped at its deadline of {deadline:?}; look for a hang with \
+         WAVELOCK_BACKEND=sim, or allow more seconds with WAVELOCK_DEADLINE"
+    )]
+    Deadline {
+        /// The names of the launch's kernels.
+        kernel: String,
+        /// How long it was given.
+        deadline: Duration,
+    },
+    /// A kernel was stopped through a [`Stop`](crate::Stop).
+    #[error("`{kernel}` was stopped on request")]
+    Stopped {
+        /// The names of the launch's kernels.
+        kernel: String,
+    },
+    /// A kernel was asked to stop and still runs. Nothing but the end of the process ends it.
+    #[error(
+        "`{kernel}` was asked to stop, and still runs; end this process to free the GPU, then \
+         look for a hang with WAVELOCK_BACKEND=sim, or allow more seconds with WAVELOCK_DEADLINE"
+    )]
+    Hung {
+        /// The names of the launch's kernels.
+        kernel: String,
+    },
+    /// An earlier launch on this GPU ended in [`Hung`](Self::Hung).
+    #[error("an earlier kernel hung, and still occupies the GPU; end this process to free it")]
+    DeviceLost,
+    /// The simulator found a hang, a race, a trap or an access out of bounds.
+    #[error("the simulator found:{}", .0.iter().map(|f| format!("\n{f}")).collect::<String>())]
+    Findings(Vec<Finding>),
+    /// The simulator cannot do what was asked.
+    #[error(transparent)]
+    Simulator(#[from] wavelock_sim::Error),
+    /// A call to HIP or CUDA failed.
+    #[error("{call} failed with error {code}: {message}")]
+    Runtime {
+        /// The function that was called.
+        call: &'static str,
+        /// Its status.
+        code: u32,
+        /// The runtime's text for the status.
+        message: String,
+    },
+}

@@ -1,0 +1,88 @@
+//! The line between a module that was built on `wavelock` and its host: faults one way, requests
+//! to stop the other.
+
+use std::alloc::Layout;
+use std::sync::Arc;
+
+use wavelock::launch::{self, Mailbox, Report};
+
+use crate::backend::{Place, Program, Runtime, amd};
+use crate::memory::Block;
+use crate::{Backend, Result};
+
+/// No file has a longer name; a longer one was scribbled by a stray write.
+const MAX_PATH: usize = 4096;
+
+pub(crate) struct Link {
+    runtime: Arc<dyn Runtime>,
+    mailbox: Block,
+    /// Where the module keeps its end of the link.
+    address: u64,
+    /// Holds the names of source files.
+    code: Vec<u8>,
+}
+
+impl Link {
+    /// Gives the module a mailbox, if it has a use for one.
+    pub(crate) fn connect(
+        runtime: &Arc<dyn Runtime>,
+        program: &dyn Program,
+        code: &[u8],
+    ) -> Result<Option<Self>> {
+        let Some(address) = program.global(launch::Link::SYMBOL)? else {
+            return Ok(None);
+        };
+        let link = Self {
+            runtime: Arc::clone(runtime),
+            mailbox: Block::new(runtime, Layout::new::<Mailbox>(), Place::Host)?,
+            address,
+            code: code.to_vec(),
+        };
+        link.reset()?;
+        Ok(Some(link))
+    }
+
+    pub(crate) fn mailbox(&self) -> &Mailbox {
+        // SAFETY: the block has a mailbox's layout, zeros are an empty one, and both sides use it
+        // through atomics only.
+        unsafe { self.mailbox.host().cast().as_ref() }
+    }
+
+    /// Why the last launch ended early, if it did. Readies the link for the next one.
+    pub(crate) fn take_report(&self) -> Result<Option<Report>> {
+        let report = self.mailbox().report();
+        self.mailbox().clear();
+        if report.is_some() {
+            self.reset()?;
+        }
+        Ok(report)
+    }
+
+    /// The file and line that `report` names, if it names any.
+    pub(crate) fn location(&self, report: &Report) -> Option<String> {
+        let len = report.file_len as usize;
+        if !(1..=MAX_PATH).contains(&len) {
+            return None;
+        }
+        let mut file = vec![0; len];
+        if self.runtime.info().backend == Backend::Cuda {
+            // SAFETY: `file` is that long, and the driver refuses an address outside its memory.
+            unsafe { self.runtime.download(file.as_mut_ptr(), report.file, len) }.ok()?;
+        } else {
+            let (anchor, offset) = (launch::Link::SYMBOL, report.file.wrapping_sub(self.address));
+            file.copy_from_slice(amd::constant(&self.code, anchor, offset, len as u64)?);
+        }
+        Some(format!(
+            "{}:{}",
+            String::from_utf8_lossy(&file),
+            report.line
+        ))
+    }
+
+    fn reset(&self) -> Result<()> {
+        let link = launch::Link::new(self.mailbox.address(), self.runtime.info().clock_khz);
+        let bytes = (&raw const link).cast();
+        // SAFETY: the module's global is a `Link` too, and no kernel of the module is running.
+        unsafe { self.runtime.upload(self.address, bytes, size_of_val(&link)) }
+    }
+}

@@ -1,0 +1,55 @@
+//! Typed memory that kernels can use.
+
+mod block;
+mod buffer;
+mod object;
+mod shared;
+
+use std::alloc::Layout;
+
+pub(crate) use self::block::Block;
+pub use self::buffer::Buffer;
+pub use self::object::Object;
+pub use self::shared::Shared;
+use crate::backend::Place;
+use crate::{Device, Remote, Result};
+
+/// A [`Remote`] that owns its memory: its `owner` tag is the address of a boxed [`Block`].
+///
+/// The block cannot simply lie beside it, because `DerefMut` lets safe code swap two `Remote`s.
+struct Owned<T: ?Sized> {
+    remote: Remote<T>,
+}
+
+impl<T: ?Sized> Owned<T> {
+    /// `layout` is that of a `T` with `len` elements, which is `DeviceData` or a slice of it.
+    fn zeroed(device: &Device, layout: Layout, len: usize, place: Place) -> Result<Self> {
+        let block = Block::new(&device.runtime, layout, place)?;
+        let address = block.address();
+        let owner = Box::into_raw(Box::new(block)) as u64;
+        // SAFETY: the block is new and aligned, zeros are valid `DeviceData`, and the block is
+        // freed only when this `Remote` is dropped.
+        let remote = unsafe { Remote::new(address, len, owner) };
+        Ok(Self { remote })
+    }
+
+    fn block(&self) -> &Block {
+        // SAFETY: the `Remote` lives as long as `self`.
+        unsafe { block_of(self.remote.owner()) }
+    }
+}
+
+impl<T: ?Sized> Drop for Owned<T> {
+    fn drop(&mut self) {
+        // SAFETY: `zeroed` made the tag from a box, and each `Remote` is in exactly one `Owned`.
+        drop(unsafe { Box::from_raw(self.remote.owner() as *mut Block) });
+    }
+}
+
+/// # Safety
+///
+/// `owner` is the tag of a [`Remote`] that is borrowed for `'a`.
+pub(crate) unsafe fn block_of<'a>(owner: u64) -> &'a Block {
+    // SAFETY: only `Owned::zeroed` makes `Remote`s, and the box lives as long as they do.
+    unsafe { &*(owner as *const Block) }
+}

@@ -1,0 +1,206 @@
+//! Loaded code: checking a launch, running it, and saying how it ended.
+
+use std::fmt;
+use std::path::Path;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use crate::backend::{Dispatch, Program, Runtime, Schedule};
+use crate::link::Link;
+use crate::memory::Block;
+use crate::signature::Signature;
+use crate::watch::Watch;
+use crate::{Backend, Device, Error, Fault, Launch, RawCall, Report, Result, Shape, lock};
+
+/// Long for a kernel, and short enough for a person to wait out.
+const DEADLINE: Duration = Duration::from_secs(30);
+/// The simulator is slow, and finds hangs by itself unless the kernel might be waiting for the host.
+const SIMULATOR_DEADLINE: Duration = Duration::from_secs(600);
+
+/// Code that is loaded on a [`Device`], with statics of its own.
+///
+/// A module runs one [`Launch`] at a time; those of other threads wait their turn.
+///
+/// ```no_run
+/// let device = wavelock_host::Device::open(&[])?;
+/// let module = device.load_file("kernels.hsaco")?;
+/// for name in module.kernels() {
+///     println!("{name} has waves of {}", module.wave_size(name)?);
+/// }
+/// # Ok::<(), wavelock_host::Error>(())
+/// ```
+pub struct Module {
+    runtime: Arc<dyn Runtime>,
+    program: Box<dyn Program>,
+    /// Locked for the whole of a launch, so that what the mailbox says is about that launch.
+    link: Mutex<Option<Link>>,
+    deadline: Option<Duration>,
+}
+
+impl Module {
+    pub(crate) fn load(device: &Device, code: &[u8], path: Option<&Path>) -> Result<Self> {
+        let program = Arc::clone(&device.runtime).load(code, path)?;
+        Ok(Self {
+            runtime: Arc::clone(&device.runtime),
+            link: Mutex::new(Link::connect(&device.runtime, &*program, code)?),
+            program,
+            deadline: device.deadline,
+        })
+    }
+
+    /// The names of its kernels.
+    pub fn kernels(&self) -> impl Iterator<Item = &str> {
+        self.program.signatures().iter().map(|kernel| &*kernel.name)
+    }
+
+    /// The lanes in each wave of `kernel`: 32 or 64.
+    pub fn wave_size(&self, kernel: &str) -> Result<u32> {
+        Ok(self.signature(kernel)?.wave_size)
+    }
+
+    /// How many workgroups of `kernel`, each of `threads` threads, the device holds at once. A
+    /// kernel with a grid barrier can have no more.
+    pub fn max_resident_workgroups(&self, kernel: &str, threads: u32) -> Result<u32> {
+        let kernel = self.signature(kernel)?;
+        self.check_shape(kernel, Shape::new(1, threads))?;
+        self.program.resident_workgroups(kernel, threads)
+    }
+
+    /// Runs one of this module's kernels, as [`Device::launch`] does.
+    pub fn launch<'a>(&self, call: impl Into<RawCall<'a>>, shape: Shape) -> Result<Report> {
+        self.run(Launch::new(call, shape))
+    }
+
+    /// Runs this module's kernels, as [`Device::run`] does.
+    pub fn run(&self, launch: Launch<'_>) -> Result<Report> {
+        let calls = || launch.calls.iter().map(|(call, _)| call);
+        let dispatches = launch
+            .calls
+            .iter()
+            .map(|(call, shape)| self.dispatch(call, *shape));
+        let dispatches = dispatches.collect::<Result<Vec<_>>>()?;
+        let shares_memory = calls().flat_map(RawCall::blocks).any(Block::is_shared);
+        let schedule = Schedule {
+            seed: launch.seed,
+            host_takes_part: shares_memory || launch.stop.is_some(),
+        };
+        let finds_hangs = self.runtime.info().backend == Backend::Sim && !schedule.host_takes_part;
+        let by_default = if finds_hangs {
+            SIMULATOR_DEADLINE
+        } else {
+            DEADLINE
+        };
+        let deadline = launch.deadline.or(self.deadline).unwrap_or(by_default);
+        let names = calls()
+            .map(|call| call.name)
+            .collect::<Vec<_>>()
+            .join(" + ");
+
+        let link = lock(&self.link);
+        let watch = Watch::start(
+            names,
+            deadline,
+            launch.stop,
+            link.as_ref().map(Link::mailbox),
+        );
+        let result = self.program.run(&dispatches, schedule, &watch);
+        match &*link {
+            Some(link) => explain(result, link, &watch),
+            None => result,
+        }
+    }
+
+    fn signature(&self, name: &str) -> Result<&Signature> {
+        let found = self
+            .program
+            .signatures()
+            .iter()
+            .find(|kernel| kernel.name == name);
+        found.ok_or_else(|| Error::UnknownKernel {
+            name: name.to_owned(),
+            available: self.kernels().map(str::to_owned).collect(),
+        })
+    }
+
+    /// Checks all that can be checked before the kernel runs.
+    fn dispatch(&self, call: &RawCall<'_>, shape: Shape) -> Result<Dispatch<'_>> {
+        let kernel = self.signature(call.name)?;
+        let bad_arguments = |reason| Error::BadArguments {
+            kernel: kernel.name.clone(),
+            reason,
+        };
+        let (sizes, arguments) = call.encode();
+        kernel.check(&sizes).map_err(bad_arguments)?;
+        if !call.blocks().all(|block| block.belongs_to(&self.runtime)) {
+            let reason = "one is in the memory of another `Device`; allocate it on this one";
+            return Err(bad_arguments(reason.into()));
+        }
+        self.check_shape(kernel, shape)?;
+        if call.cooperative {
+            self.check_residency(kernel, shape)?;
+        }
+        Ok(Dispatch {
+            kernel,
+            shape,
+            arguments,
+            cooperative: call.cooperative,
+        })
+    }
+
+    fn check_shape(&self, kernel: &Signature, shape: Shape) -> Result<()> {
+        let checked = shape.check(kernel.max_threads, self.runtime.info().backend);
+        checked.map_err(|reason| Error::BadShape {
+            kernel: kernel.name.clone(),
+            shape,
+            reason,
+        })
+    }
+
+    fn check_residency(&self, kernel: &Signature, shape: Shape) -> Result<()> {
+        let info = self.runtime.info();
+        if !info.launches_cooperatively {
+            return Err(Error::Unsupported(format!(
+                "`{}` needs a cooperative launch, which {} lacks; split the kernel at its grid \
+                 barriers",
+                kernel.name, info.name
+            )));
+        }
+        let threads = shape.workgroup_size() as u32;
+        let limit = self.program.resident_workgroups(kernel, threads)?;
+        if shape.workgroups() > limit.into() {
+            return Err(Error::NotResident {
+                kernel: kernel.name.clone(),
+                workgroups: shape.workgroups(),
+                limit,
+            });
+        }
+        Ok(())
+    }
+}
+
+/// Puts what the kernel reported in the place of what followed from it: a wave that ends early
+/// leaves locks held and barriers short, which the simulator finds.
+fn explain(result: Result<Report>, link: &Link, watch: &Watch) -> Result<Report> {
+    // The kernel still runs, and the request to stop must stay in its mailbox.
+    if let Err(Error::Hung { .. } | Error::DeviceLost) = result {
+        return result;
+    }
+    match link.take_report() {
+        _ if matches!(result, Err(Error::Runtime { .. })) => result,
+        Err(error) => Err(error),
+        Ok(None) => result,
+        Ok(Some(report)) if report.fault == Fault::Stopped => Err(watch.reason()),
+        Ok(Some(report)) => Err(Error::Fault {
+            kernel: watch.kernel.clone(),
+            fault: report.fault,
+            location: link.location(&report),
+        }),
+    }
+}
+
+impl fmt::Debug for Module {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Module ")?;
+        f.debug_set().entries(self.kernels()).finish()
+    }
+}

@@ -1,0 +1,71 @@
+//! What compiled code says of a kernel, and whether a call agrees with it.
+
+pub(crate) struct Signature {
+    pub(crate) name: String,
+    pub(crate) parameters: Vec<Parameter>,
+    /// The most threads in one workgroup.
+    pub(crate) max_threads: u32,
+    pub(crate) wave_size: u32,
+}
+
+pub(crate) struct Parameter {
+    pub(crate) offset: usize,
+    pub(crate) size: usize,
+}
+
+impl Signature {
+    /// Says how arguments of these sizes, laid out as C would, differ from the parameters.
+    ///
+    /// The runtimes check none of this: they read as many bytes as the kernel wants.
+    pub(crate) fn check(&self, sizes: &[usize]) -> Result<(), String> {
+        const FIX: &str = "build the kernel and the host from the same source, and pass only \
+                           numbers and pointers (a slice is a pointer and a 64-bit length)";
+        let (wanted, given) = (self.parameters.len(), sizes.len());
+        if wanted != given {
+            return Err(format!("it takes {wanted} arguments, not {given}; {FIX}"));
+        }
+        let mut end = 0_usize;
+        for (index, (parameter, &size)) in self.parameters.iter().zip(sizes).enumerate() {
+            let offset = end.next_multiple_of(size);
+            if (parameter.offset, parameter.size) != (offset, size) {
+                return Err(format!(
+                    "argument {index} has {size} bytes at offset {offset}, but the kernel reads \
+                     {} bytes at offset {}; {FIX}",
+                    parameter.size, parameter.offset
+                ));
+            }
+            end = offset + size;
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn signature(layout: &[(usize, usize)]) -> Signature {
+        let parameter = |&(offset, size)| Parameter { offset, size };
+        Signature {
+            name: "kernel".into(),
+            parameters: layout.iter().map(parameter).collect(),
+            max_threads: 1024,
+            wave_size: 64,
+        }
+    }
+
+    #[test]
+    fn padding_between_arguments_is_expected() {
+        assert_eq!(
+            signature(&[(0, 1), (8, 8), (16, 4)]).check(&[1, 8, 4]),
+            Ok(())
+        );
+    }
+
+    #[test]
+    fn a_parameter_of_the_right_size_at_another_offset_is_refused() {
+        // A struct of two `u32`s has a pointer's size, and not its alignment.
+        let reason = signature(&[(0, 4), (4, 8)]).check(&[4, 8]).unwrap_err();
+        assert!(reason.contains("8 bytes at offset 4"), "{reason}");
+    }
+}

@@ -1,0 +1,74 @@
+//! Deciding when to stop a launch, and when to give up on it.
+
+use std::sync::OnceLock;
+use std::time::{Duration, Instant};
+
+use wavelock::launch::Mailbox;
+
+use crate::{Error, Result, Stop};
+
+/// How long kernels have to end once asked. Waiting waves notice within milliseconds, but the
+/// workgroups that have yet to start must each start, wait and notice too.
+const GRACE: Duration = Duration::from_secs(3);
+
+pub(crate) struct Watch<'a> {
+    /// The names of the kernels, for messages.
+    pub(crate) kernel: String,
+    deadline: Duration,
+    stop: Option<&'a Stop>,
+    mailbox: Option<&'a Mailbox>,
+    began: Instant,
+    asked_to_stop: OnceLock<Instant>,
+}
+
+impl<'a> Watch<'a> {
+    pub(crate) fn start(
+        kernel: String,
+        deadline: Duration,
+        stop: Option<&'a Stop>,
+        mailbox: Option<&'a Mailbox>,
+    ) -> Self {
+        Self {
+            kernel,
+            deadline,
+            stop,
+            mailbox,
+            began: Instant::now(),
+            asked_to_stop: OnceLock::new(),
+        }
+    }
+
+    /// To be called often while the kernels run. An error means: wait no longer.
+    pub(crate) fn check(&self) -> Result<()> {
+        if self.is_stop_requested() || self.began.elapsed() >= self.deadline {
+            self.ask_to_stop();
+        }
+        match self.asked_to_stop.get() {
+            Some(asked) if asked.elapsed() >= GRACE => Err(Error::Hung {
+                kernel: self.kernel.clone(),
+            }),
+            _ => Ok(()),
+        }
+    }
+
+    pub(crate) fn ask_to_stop(&self) {
+        self.asked_to_stop.get_or_init(Instant::now);
+        if let Some(mailbox) = self.mailbox {
+            mailbox.request_stop();
+        }
+    }
+
+    /// Why the kernels were stopped.
+    pub(crate) fn reason(&self) -> Error {
+        let (kernel, deadline) = (self.kernel.clone(), self.deadline);
+        if self.is_stop_requested() {
+            Error::Stopped { kernel }
+        } else {
+            Error::Deadline { kernel, deadline }
+        }
+    }
+
+    fn is_stop_requested(&self) -> bool {
+        self.stop.is_some_and(Stop::is_requested)
+    }
+}
