@@ -39,29 +39,34 @@ const ANY: [Ordering; 5] = [Relaxed, Acquire, Release, AcqRel, SeqCst];
 /// A selector and the instructions it stands for. `%.x` names a value local to the arm.
 type Arm = (u32, String);
 
-pub(crate) fn module() -> String {
-    let fences = arms(&ANY[1..], |_, how, _| format!("fence {how}\nret void"));
+pub(crate) fn module(is_gfx9: bool) -> String {
+    let fences = releasing_arms(is_gfx9, &ANY[1..], |_, how, order| match order {
+        Relaxed => "ret void".into(),
+        _ => format!("fence {how}\nret void"),
+    });
     [
         PRELUDE.to_owned(),
-        atomics(32, "float"),
-        atomics(64, "double"),
+        atomics(is_gfx9, 32, "float"),
+        atomics(is_gfx9, 64, "double"),
         function("void @wavelock_fence(i32 %which)", fences),
         lds(),
     ]
     .concat()
 }
 
-fn atomics(bits: u32, float: &str) -> String {
+fn atomics(is_gfx9: bool, bits: u32, float: &str) -> String {
     let int = format!("i{bits}");
     let align = format!("align {}", bits / 8);
 
     let loads = arms(&[Relaxed, Acquire, SeqCst], |_, how, _| {
         format!("%.old = load atomic {int}, ptr %at {how}, {align}\nret {int} %.old")
     });
-    let stores = arms(&[Relaxed, Release, SeqCst], |_, how, _| {
+    let stores = releasing_arms(is_gfx9, &[Relaxed, Release, SeqCst], |level, _, order| {
+        // A store has no acquire to be left with.
+        let how = spell_both(level, if order == Acquire { Relaxed } else { order });
         format!("store atomic {int} %new, ptr %at {how}, {align}\nret void")
     });
-    let exchanges = arms(&ANY, |_, how, order| {
+    let exchanges = releasing_arms(is_gfx9, &ANY, |_, how, order| {
         let failure = spell(load_part(order));
         format!(
             "%.pair = cmpxchg ptr %at, {int} %expected, {int} %new {how} {failure}, {align}\n\
@@ -69,7 +74,7 @@ fn atomics(bits: u32, float: &str) -> String {
         )
     });
     let updates = OPS.iter().flat_map(|&(op, name)| {
-        let arms = arms(&ANY, |level, how, _| {
+        let arms = releasing_arms(is_gfx9, &ANY, |level, how, _| {
             if op == Op::FloatAdd {
                 // No promise about the memory: native float atomics are lost on fine-grained pages.
                 return format!(
@@ -129,13 +134,38 @@ fn lds() -> String {
 /// An arm for each scope and each of `orders`. `body` is given the two spelled out.
 fn arms(orders: &[Ordering], body: impl Fn(Level, &str, Ordering) -> String) -> Vec<Arm> {
     let mut arms = Vec::new();
-    for (level, scope) in LEVELS {
+    for (level, _) in LEVELS {
         for &order in orders {
-            let how = format!("{scope} {}", spell(order));
+            let how = spell_both(level, order);
             arms.push((selector(level, order), body(level, &how, order)));
         }
     }
     arms
+}
+
+/// [`arms`] for an instruction that can release.
+///
+/// On gfx9 a release beyond the workgroup starts with `buffer_wbl2` and must wait for it. LLVM 22
+/// drops that wait when no other access is in flight (llvm-project#178316), so an unlock could be
+/// seen before the data. There the release becomes a fence with a wait that LLVM has to keep, and
+/// `body` is given what is left of the ordering. The instructions are otherwise the same.
+fn releasing_arms(
+    is_gfx9: bool,
+    orders: &[Ordering],
+    body: impl Fn(Level, &str, Ordering) -> String,
+) -> Vec<Arm> {
+    /// `s_waitcnt vmcnt(0)`, with the other counters at their maximum.
+    const WAIT: &str = "call void @llvm.amdgcn.s.waitcnt(i32 u0x0F70)";
+    arms(orders, |level, how, order| {
+        let writes_back = is_gfx9 && matches!(level, Level::Agent | Level::System);
+        let rest = match order {
+            Release if writes_back => Relaxed,
+            AcqRel | SeqCst if writes_back => Acquire,
+            _ => return body(level, how, order),
+        };
+        let rest = body(level, &spell_both(level, rest), rest);
+        format!("fence {}\n{WAIT}\n{rest}", spell_both(level, Release))
+    })
 }
 
 fn function(signature: &str, arms: Vec<Arm>) -> String {
@@ -151,6 +181,10 @@ fn function(signature: &str, arms: Vec<Arm>) -> String {
         "define hidden {signature} #0 {{\nswitch i32 %which, label %never [\n{cases}]\n\
          {blocks}never:\nunreachable\n}}\n"
     )
+}
+
+fn spell_both(level: Level, order: Ordering) -> String {
+    format!("{} {}", LEVELS[level as usize].1, spell(order))
 }
 
 fn spell(order: Ordering) -> &'static str {

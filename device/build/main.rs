@@ -35,11 +35,13 @@ fn main() {
 
 fn amdgpu() -> Result<()> {
     flags::check_compiler()?;
-    flags::check_amdgpu(&env::var("CARGO_ENCODED_RUSTFLAGS")?)?;
+    let rustflags = env::var("CARGO_ENCODED_RUSTFLAGS")?;
+    flags::check_amdgpu(&rustflags)?;
+    let module = ir::module(rustflags.contains("target-cpu=gfx9"));
 
     let out = PathBuf::from(env::var("OUT_DIR")?);
     let sysroot = PathBuf::from(rustc("--print=sysroot")?);
-    llvm::assemble(&sysroot, &ir::module(), &out.join(BITCODE))?;
+    llvm::assemble(&sysroot, &module, &out.join(BITCODE))?;
     println!("cargo::rustc-link-search=native={}", out.display());
     println!("cargo::rustc-link-lib=static:-bundle,+verbatim={BITCODE}");
     Ok(())
