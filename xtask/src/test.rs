@@ -38,7 +38,8 @@ const STEPS: &[Step] = &[
     Step { name: "doc", about: "rustdoc, without warnings", run: doc },
     Step { name: "stable", about: "cargo check on stable Rust", run: stable },
     Step { name: "kernels", about: "the suite's kernels compile for every target", run: compile_kernels },
-    Step { name: "unit", about: "cargo test: unit tests, doctests, emitted instructions", run: unit },
+    Step { name: "unit", about: "cargo test: unit tests, integration tests and doctests", run: unit },
+    Step { name: "codegen", about: "the instructions of each atomic operation", run: codegen },
     Step { name: "loom", about: "the loom models of the locks", run: loom },
     Step { name: "suite", about: "the suite on each simulated target", run: suite },
     Step { name: "gpu", about: "the suite on this machine's AMD GPU", run: gpu },
@@ -173,8 +174,22 @@ fn compile_kernels() -> Result<Outcome> {
 
 fn unit() -> Result<Outcome> {
     shell::run(&mut cargo(
-        "test --quiet --workspace --exclude embedding-tests --no-fail-fast",
+        "test --quiet --workspace --exclude codegen-tests --exclude embedding-tests --no-fail-fast",
     ))?;
+    Ok(Outcome::Passed)
+}
+
+fn codegen() -> Result<Outcome> {
+    let hosts = fs::read_dir(kernels::toolchain()?.sysroot().join("lib/rustlib"))?;
+    if !hosts
+        .flatten()
+        .any(|host| host.path().join("bin/llvm-objdump").exists())
+    {
+        return Ok(Outcome::Skipped(
+            "llvm-objdump is missing; `rustup component add llvm-tools` adds it".into(),
+        ));
+    }
+    shell::run(&mut cargo("test --quiet --package codegen-tests"))?;
     Ok(Outcome::Passed)
 }
 
