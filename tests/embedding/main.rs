@@ -1,4 +1,5 @@
 //! Uses wavelock as other projects do: from outside the checkout, on stable Rust.
 
 mod build_script;
+mod plain_cargo;
 mod project;
