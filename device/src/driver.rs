@@ -9,6 +9,8 @@
 //! the loop here serves the winners *inside* itself. It leaves only on a ballot, which is the
 //! same for all lanes, and ends each round with a wave barrier, which no release can sink below.
 
+use core::mem::MaybeUninit;
+
 use crate::{
     cohort::Cohort,
     fault,
@@ -62,17 +64,18 @@ pub(crate) fn drive<W, R>(
     let mut alarm = if cohort.is_leader() { 0 } else { NEVER };
     let mut unchecked = 0;
     loop {
-        let mut prize = None;
+        // Zeroed, or LLVM would keep the last round's prize in registers while the wave sleeps.
+        let (mut won, mut prize) = (false, MaybeUninit::zeroed());
         if alarm == 0 {
             match poll() {
-                Poll::Ready(won) => (prize, alarm) = (Some(won), NEVER),
+                Poll::Ready(value) => (won, prize, alarm) = (true, MaybeUninit::new(value), NEVER),
                 Poll::Sleep(nanos) => alarm = nanos.min(MAX_SLEEP_NS),
             }
         }
 
-        let winners = cohort.wave.ballot(prize.is_some());
+        let winners = cohort.wave.ballot(won);
         let elapsed = if winners.is_empty() {
-            let elapsed = POLL_NS + cohort.wave.sleep(alarm.min(MAX_SLEEP_NS));
+            let elapsed = POLL_NS + cohort.wave.sleep(alarm);
             unchecked += elapsed;
             if unchecked >= STOP_CHECK_NS {
                 unchecked = 0;
@@ -80,8 +83,12 @@ pub(crate) fn drive<W, R>(
             }
             elapsed
         } else {
-            // SAFETY: a leader that has won never polls again, so its cohort is served once.
-            waiting = waiting.without(unsafe { serve_winners(cohort, winners, prize, &mut job) });
+            // SAFETY: a leader that has won never polls again, so its cohort is served once, and
+            // `won` says that the prize was written.
+            let (served, _) = serve_winners(cohort, winners, |served| unsafe {
+                job.run(|serve| serve(won.then(|| prize.assume_init()), served));
+            });
+            waiting = waiting.without(served);
             if waiting.is_empty() {
                 // SAFETY: every lane has been served.
                 return unsafe { job.finish() };
@@ -103,31 +110,17 @@ pub(crate) fn attempt<W, R>(
 ) -> Option<R> {
     let prize = if cohort.is_leader() { ask() } else { None };
     let winners = cohort.wave.ballot(prize.is_some());
-    let mut job = Job::new(serve);
-    // SAFETY: the job is new.
-    unsafe { serve_winners(cohort, winners, prize, &mut job) };
-    job.output()
+    serve_winners(cohort, winners, |served| serve(prize, served)).1
 }
 
-/// Runs `job` in the cohorts whose leaders are among `winners`, and returns their lanes.
-///
-/// # Safety
-/// Those lanes have not run `job` before.
+/// Runs `serve` in the cohorts whose leaders are among `winners`, and returns their lanes too.
 #[inline(always)]
-unsafe fn serve_winners<W, R>(
-    cohort: Cohort,
-    winners: Lanes,
-    prize: Option<W>,
-    job: &mut Job<impl FnOnce(Option<W>, Lanes) -> R, R>,
-) -> Lanes {
-    let won = cohort.includes_any(winners);
-    let served = cohort.wave.ballot(won);
+fn serve_winners<R>(cohort: Cohort, winners: Lanes, serve: impl FnOnce(Lanes) -> R) -> (Lanes, Option<R>) {
+    let chosen = cohort.includes_any(winners);
+    let served = cohort.wave.ballot(chosen);
     // Passes on to the members what their leader acquired.
     cohort.wave.sync();
-    if won {
-        // SAFETY: the caller's promise.
-        unsafe { job.run(|serve| serve(prize, served)) };
-    }
+    let result = if chosen { Some(serve(served)) } else { None };
     cohort.wave.rejoin();
-    served
+    (served, result)
 }

@@ -1,16 +1,20 @@
 //! Calling an `FnOnce` from inside a loop.
 
-/// An `FnOnce` and its result, for a loop in which each lane has exactly one turn: something
-/// the borrow checker cannot see, and that a check would spend a register on.
+use core::mem::{ManuallyDrop, MaybeUninit};
+
+/// An `FnOnce` and its result, for a loop in which each lane has exactly one turn.
+///
+/// The borrow checker cannot see that. An `Option` would convince it, but LLVM then loses track
+/// of what the closure borrows, and moves those variables to scratch memory.
 pub(crate) struct Job<F, R> {
-    input: Option<F>,
-    output: Option<R>,
+    input: ManuallyDrop<F>,
+    output: MaybeUninit<R>,
 }
 
 impl<F, R> Job<F, R> {
     #[inline(always)]
     pub(crate) fn new(input: F) -> Self {
-        let (input, output) = (Some(input), None);
+        let (input, output) = (ManuallyDrop::new(input), MaybeUninit::uninit());
         Self { input, output }
     }
 
@@ -19,13 +23,7 @@ impl<F, R> Job<F, R> {
     #[inline(always)]
     pub(crate) unsafe fn run(&mut self, call: impl FnOnce(F) -> R) {
         // SAFETY: only `run` takes the input.
-        self.output = Some(call(unsafe { self.input.take().unwrap_unchecked() }));
-    }
-
-    /// The result, if it has been run.
-    #[inline(always)]
-    pub(crate) fn output(self) -> Option<R> {
-        self.output
+        self.output.write(call(unsafe { ManuallyDrop::take(&mut self.input) }));
     }
 
     /// # Safety
@@ -33,6 +31,6 @@ impl<F, R> Job<F, R> {
     #[inline(always)]
     pub(crate) unsafe fn finish(self) -> R {
         // SAFETY: `run` left the output.
-        unsafe { self.output.unwrap_unchecked() }
+        unsafe { self.output.assume_init() }
     }
 }

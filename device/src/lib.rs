@@ -30,6 +30,7 @@ mod mutex;
 pub mod raw;
 pub mod scope;
 pub mod share;
+mod unroll;
 pub mod wave;
 pub mod workgroup;
 

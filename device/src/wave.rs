@@ -10,6 +10,7 @@ use crate::{
     arch::{self, Chunk},
     fault,
     job::Job,
+    unroll::{UNROLL, unroll},
 };
 
 /// The number of lanes in a wave: 32 or 64 on a GPU, 1 on a CPU.
@@ -181,14 +182,11 @@ impl Lanes {
         Self(self.0 & !other.0)
     }
 
-    /// The lanes of the set, lowest first.
+    /// The highest lane of the set that is below the caller, or else the caller.
     #[inline(always)]
-    pub(crate) fn iter(mut self) -> impl Iterator<Item = u32> {
-        core::iter::from_fn(move || {
-            let lane = self.first()?;
-            self.0 &= self.0 - 1;
-            Some(lane)
-        })
+    pub(crate) fn previous(self) -> u32 {
+        let below = self.0 & ((1 << lane()) - 1);
+        below.checked_ilog2().unwrap_or(lane())
     }
 }
 
@@ -287,9 +285,10 @@ unsafe fn map_chunks<T>(value: *const T, f: impl Fn(Chunk) -> Chunk) -> T {
     // bytes.
     unsafe {
         chunks.cast::<T>().copy_from_nonoverlapping(value, 1);
-        for index in 0..size_of::<T>().div_ceil(size_of::<Chunk>()) {
-            *chunks.add(index) = f(*chunks.add(index));
-        }
+        let len = size_of::<T>().div_ceil(size_of::<Chunk>());
+        let map = |index| *chunks.add(index) = f(*chunks.add(index));
+        unroll!(index => if index < len { map(index) });
+        (UNROLL..len).for_each(map);
         ManuallyDrop::into_inner(copy.assume_init().value)
     }
 }

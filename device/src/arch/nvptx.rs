@@ -21,6 +21,10 @@ unsafe extern "unadjusted" {
     safe fn lanes_below() -> u32;
     #[link_name = "llvm.nvvm.read.ptx.sreg.globaltimer"]
     safe fn global_timer() -> u64;
+    #[link_name = "llvm.nvvm.isspacep.global"]
+    safe fn is_global(at: *const u8) -> bool;
+    #[link_name = "llvm.nvvm.isspacep.local"]
+    safe fn is_local(at: *const u8) -> bool;
     #[link_name = "llvm.nvvm.activemask"]
     safe fn active_mask() -> u32;
     #[link_name = "llvm.nvvm.vote.ballot.sync"]
@@ -50,9 +54,19 @@ macro_rules! scoped {
     };
 }
 
-/// Emits an `atom` in the given scope and ordering.
+/// Emits an `atom` on `$at` in the given scope and ordering.
+///
+/// On a generic address it is a branch over three kinds of memory, and must be waited for even if
+/// its result is unused. LLVM usually knows that an address is global, and folds the test away.
 macro_rules! atom {
-    ($level:expr, $order:expr, $($rest:tt)*) => {
+    ($at:expr, $level:expr, $order:expr, $name:expr, $($operands:tt)*) => {
+        if is_global($at.cast()) {
+            atom!(@ordered $level, $order, concat!(".global", $name), $($operands)*)
+        } else {
+            atom!(@ordered $level, $order, $name, $($operands)*)
+        }
+    };
+    (@ordered $level:expr, $order:expr, $($rest:tt)*) => {
         match $order {
             Relaxed => scoped!($level, "atom.relaxed", $($rest)*),
             Release => scoped!($level, "atom.release", $($rest)*),
@@ -102,7 +116,7 @@ macro_rules! word {
                 let new = if op == Op::Sub { new.wrapping_neg() } else { new };
                 macro_rules! update {
                     ($name:literal) => {
-                        atom!(level, order, concat!($name, $bits, " {}, [{}], {};"), out($reg) old, in(reg64) at, in($reg) new)
+                        atom!(at, level, order, concat!($name, $bits, " {}, [{}], {};"), out($reg) old, in(reg64) at, in($reg) new)
                     };
                 }
                 lead_in(level, order);
@@ -126,7 +140,7 @@ macro_rules! word {
                 let old;
                 lead_in(level, order);
                 atom!(
-                    level, order, concat!(".cas.b", $bits, " {}, [{}], {}, {};"),
+                    at, level, order, concat!(".cas.b", $bits, " {}, [{}], {}, {};"),
                     out($reg) old, in(reg64) at, in($reg) expected, in($reg) new
                 );
                 old
@@ -191,7 +205,9 @@ pub(crate) use shuffle as read_lane;
 
 #[inline(always)]
 pub(crate) fn match_address(lanes: u64, address: *const u8) -> u64 {
-    match_any(lanes as u32, address.addr() as u64).into()
+    // One address in local memory is a different object in each lane.
+    let key = if is_local(address) { lane_id().into() } else { address.addr() as u64 };
+    match_any(lanes as u32, key).into()
 }
 
 #[inline(always)]

@@ -1,9 +1,6 @@
 //! Combining: one lane applies everyone's requests, so the value never leaves its registers.
 
-use core::{
-    array,
-    mem::{ManuallyDrop, MaybeUninit},
-};
+use core::mem::MaybeUninit;
 
 use super::{Mutex, workgroup::while_others_wait};
 use crate::{
@@ -11,12 +8,13 @@ use crate::{
     cohort::Cohort,
     driver::drive,
     raw::{Hold, RawLock},
+    unroll::{UNROLL, unroll},
     wave::{self, Lanes},
     workgroup,
 };
 
 /// Requests are fetched this many at a time, so that only the function itself is serial.
-const BATCH: usize = 8;
+const BATCH: usize = UNROLL;
 /// The largest request or reply. A workgroup's worth then fills half of LDS.
 const MESSAGE_BYTES: usize = 32;
 /// The largest value that the executor copies to registers. A larger one is used in place.
@@ -146,20 +144,20 @@ impl<T, R: RawLock> Mutex<T, R> {
                 if present == 0 {
                     continue;
                 }
-                let requests: [_; BATCH] =
-                    array::from_fn(|i| lanes.read(&request, first + i as u32));
-                let mut replies = [MaybeUninit::uninit(); BATCH];
+                let mut requests = [MaybeUninit::uninit(); BATCH];
+                let mut replies = [MaybeUninit::zeroed(); BATCH];
+                unroll!(i => requests[i] = lanes.read(&request, first + i as u32));
                 if is_executor {
-                    for i in (0..BATCH).filter(|i| (present >> i) & 1 != 0) {
+                    unroll!(i => if (present >> i) & 1 != 0 {
                         replies[i].write(apply(value.get(), requests[i].assume_init()));
-                    }
+                    });
                 }
-                for (lane, answer) in (first..).zip(&replies) {
-                    let answer = lanes.read(answer, executor);
-                    if lane == wave::lane() {
+                unroll!(i => {
+                    let answer = lanes.read(&replies[i], executor);
+                    if first + i as u32 == wave::lane() {
                         reply = answer;
                     }
-                }
+                });
             }
             drop(value);
             reply.assume_init()
@@ -189,17 +187,16 @@ unsafe fn execute_slots<Q: Copy, A: Copy>(
     mut apply: impl FnMut(Q) -> A,
 ) {
     const BATCHES: usize = workgroup::MAX_SIZE / BATCH;
-    let batches = slots.cast::<[MaybeUninit<Slot<Q, A>>; BATCH]>();
     // SAFETY: every index is within the slots, and only those below `len` are taken for requests.
     unsafe {
-        let mut next = batches.read();
+        let fetch = |index: usize| slots.add(index).cast::<MaybeUninit<Q>>().read();
+        let mut next = [MaybeUninit::uninit(); BATCH];
+        unroll!(i => next[i] = fetch(i));
         for batch in 0..len / BATCH {
             // Fetching a batch ahead hides the latency of LDS.
-            let requests = core::mem::replace(&mut next, batches.add((batch + 1) % BATCHES).read());
-            for (i, slot) in requests.iter().enumerate() {
-                let reply = apply(slot.assume_init().request);
-                (*slots.add(batch * BATCH + i)).reply = reply;
-            }
+            let requests = next;
+            unroll!(i => next[i] = fetch((batch + 1) % BATCHES * BATCH + i));
+            unroll!(i => (*slots.add(batch * BATCH + i)).reply = apply(requests[i].assume_init()));
         }
         for slot in (len - len % BATCH..len).map(|i| slots.add(i)) {
             (*slot).reply = apply((*slot).request);
@@ -210,7 +207,8 @@ unsafe fn execute_slots<Q: Copy, A: Copy>(
 /// A value that has been moved to registers, if it fits, and goes home when this is dropped.
 struct Staged<T> {
     home: *mut T,
-    copy: Option<ManuallyDrop<T>>,
+    copy: MaybeUninit<T>,
+    owned: bool,
 }
 
 impl<T> Staged<T> {
@@ -220,31 +218,29 @@ impl<T> Staged<T> {
     /// If `owned`, the caller has `*home` to itself until this is dropped.
     #[inline(always)]
     unsafe fn new(home: *mut T, owned: bool) -> Self {
-        // SAFETY: the caller owns the value, and `drop` writes it back.
-        let copy = (Self::FITS && owned).then(|| ManuallyDrop::new(unsafe { home.read() }));
-        Self { home, copy }
+        let mut copy = MaybeUninit::uninit();
+        if Self::FITS && owned {
+            // SAFETY: the caller owns the value, and `drop` writes it back.
+            copy.write(unsafe { home.read() });
+        }
+        Self { home, copy, owned }
     }
 
     /// # Safety
-    /// It was made with `owned`.
+    /// It is `owned`.
     #[inline(always)]
     unsafe fn get(&mut self) -> &mut T {
         // SAFETY: the caller owns the value, which was copied if it fits.
-        unsafe {
-            match Self::FITS {
-                true => self.copy.as_mut().unwrap_unchecked(),
-                false => &mut *self.home,
-            }
-        }
+        unsafe { &mut *if Self::FITS { self.copy.as_mut_ptr() } else { self.home } }
     }
 }
 
 impl<T> Drop for Staged<T> {
     #[inline(always)]
     fn drop(&mut self) {
-        if let Some(copy) = self.copy.take() {
-            // SAFETY: only an owner has a copy, and the stale value at home is not dropped.
-            unsafe { self.home.write(ManuallyDrop::into_inner(copy)) };
+        if Self::FITS && self.owned {
+            // SAFETY: `new` made the copy, and the stale value at home is not dropped.
+            unsafe { self.home.write(self.copy.assume_init_read()) };
         }
     }
 }

@@ -4,10 +4,11 @@ use core::mem::ManuallyDrop;
 
 use super::Mutex;
 use crate::{
+    arch,
     cohort::Cohort,
     job::Job,
     raw::RawLock,
-    wave::{self, Lanes},
+    wave::Lanes,
 };
 
 /// The largest value that is relayed. Each four bytes cost a cross-lane move in every turn,
@@ -27,7 +28,7 @@ impl<T, R: RawLock> Mutex<T, R> {
         served: Lanes,
         f: impl FnOnce(&mut T) -> O,
     ) -> O {
-        if size_of::<T>() <= RELAY_BYTES && wave::size() > 1 && cohort.is_whole_wave() {
+        if size_of::<T>() <= RELAY_BYTES && cohort.is_whole_wave() && cohort.wave.count() > 1 {
             // SAFETY: the caller's promise, and the cohort is the whole wave.
             unsafe { self.relay(cohort.wave, f) }
         } else {
@@ -62,23 +63,64 @@ impl<T, R: RawLock> Mutex<T, R> {
     unsafe fn relay<O>(&self, lanes: Lanes, f: impl FnOnce(&mut T) -> O) -> O {
         let home = self.value.get().cast::<ManuallyDrop<T>>();
         let mut job = Job::new(f);
-        // SAFETY: the lanes hold the lock. Every lane has a copy of the value, but only the one
-        // whose turn it is uses it, and its result replaces the rest. Each lane has one turn.
+        let (mine, turns) = (lanes.rank(), lanes.count());
+        let mut chain = Chain::new(lanes);
+        // SAFETY: the lanes hold the lock. Each has a copy of the value, but uses it only in its
+        // one turn, when it has just been replaced with the latest. Only the last copy goes home.
         unsafe {
             let mut baton = home.read();
-            for lane in lanes.iter() {
-                if lane == wave::lane() {
+            // LLVM unrolls a loop with cross-lane moves only if that leaves no remainder.
+            for turn in 0..turns.next_multiple_of(4) {
+                let latest = chain.pass(&baton, turn);
+                if turn == mine {
+                    baton = latest;
                     self.raw.adopt();
                     job.run(|f| f(&mut baton));
                 }
                 lanes.sync();
-                baton = lanes.read(&baton, lane);
             }
-            // The lowest lane also releases, so no further sync is needed.
-            if lanes.rank() == 0 {
+            if mine == turns - 1 {
                 home.write(baton);
             }
+            lanes.sync();
             job.finish()
+        }
+    }
+}
+
+/// The way from each lane of a set to the next.
+struct Chain {
+    lanes: Lanes,
+    /// The lanes from the one that had the last turn on.
+    rest: Lanes,
+}
+
+impl Chain {
+    #[inline(always)]
+    fn new(lanes: Lanes) -> Self {
+        Self { lanes, rest: lanes }
+    }
+
+    /// In the lane whose rank is `turn`, the `value` of the lane before it, or its own if it is
+    /// the first. In other lanes, that of any lane.
+    ///
+    /// # Safety
+    /// The lanes call this together, with `turn` counting up from zero.
+    #[inline(always)]
+    unsafe fn pass<T>(&mut self, value: &T, turn: u32) -> T {
+        // SAFETY: the lane that is read is one of `lanes`.
+        unsafe {
+            // In lock step, one lane is cheap to read and a different one for each is dear.
+            // Elsewhere they cost the same, and the second needs no work between turns.
+            if arch::LOCK_STEP {
+                let from = self.rest.lowest();
+                if turn > 0 && self.rest.count() > 1 {
+                    self.rest = self.rest.without(Lanes::only(from));
+                }
+                self.lanes.read(value, from)
+            } else {
+                self.lanes.shuffle(value, self.lanes.previous())
+            }
         }
     }
 }

@@ -21,7 +21,7 @@ pub use pseudo::{PseudoLock, SpinLock};
 pub use ticket::TicketLock;
 
 pub use crate::driver::Poll;
-use crate::{arch::Level, scope::Scope};
+use crate::{arch::Level, scope::Scope, wave::MAX_SLEEP_NS};
 
 /// A lock algorithm, as steps that never block.
 ///
@@ -113,5 +113,5 @@ fn sleep_for<S: Scope>(turns: u32, turn_ns: u32) -> Poll {
         Level::Agent | Level::System => turn_ns,
         _ => turn_ns / 4,
     };
-    Poll::Sleep(turns.min(u32::MAX / turn_ns.max(1)) * turn_ns)
+    Poll::Sleep(turns.min(MAX_SLEEP_NS / turn_ns.clamp(1, MAX_SLEEP_NS)) * turn_ns)
 }
