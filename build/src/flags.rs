@@ -17,6 +17,8 @@ pub(crate) fn codegen(target: &Target) -> Vec<String> {
             "-Cdebug-assertions=off",
             "-Coverflow-checks=off",
             "-Cembed-bitcode=yes",
+            // For correctness: this pass copies a ballot or a barrier into both arms of a branch.
+            "-Zmir-enable-passes=-JumpThreading",
         ]
         .map(String::from),
     );
@@ -50,6 +52,9 @@ pub(crate) fn kernel(target: &Target, sysroot: &Path) -> Vec<String> {
         .map(String::from),
     );
     if !target.is_nvidia() {
+        // rustc declares locals as byte arrays, which this early pass would split over a register a byte.
+        // The linker still runs it, on what is left once they have been scalarised.
+        flags.push("-Cllvm-args=-disable-promote-alloca-to-vector".into());
         flags.extend(linker(target).iter().map(|arg| format!("-Clink-arg={arg}")));
     }
     flags

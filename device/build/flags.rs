@@ -1,5 +1,7 @@
 //! Stops a build that would produce a racy or hanging kernel.
 
+use std::env;
+
 use crate::{Result, rustc};
 
 /// Older compilers omit LLVM's `convergent` attribute, so the optimiser may move a ballot into
@@ -7,7 +9,15 @@ use crate::{Result, rustc};
 const OLDEST_MINOR_VERSION: u32 = 96;
 
 /// The text to look for among the flags, the whole flag, and what goes wrong without it.
-const REQUIRED: [(&str, &str, &str); 4] = [
+type Flag = (&'static str, &'static str, &'static str);
+
+const EVERY_GPU: [Flag; 1] = [(
+    "-JumpThreading",
+    "-Zmir-enable-passes=-JumpThreading",
+    "rustc would copy ballots and barriers into both arms of a branch",
+)];
+
+pub(crate) const AMDGPU: [Flag; 4] = [
     (
         "target-cpu=gfx",
         "-Ctarget-cpu=gfxNNN",
@@ -30,7 +40,7 @@ const REQUIRED: [(&str, &str, &str); 4] = [
     ),
 ];
 
-pub(crate) fn check_compiler() -> Result<()> {
+fn check_compiler() -> Result<()> {
     let version = rustc("--version")?;
     let minor: u32 = version.split('.').nth(1).unwrap_or_default().parse()?;
     if minor < OLDEST_MINOR_VERSION {
@@ -43,9 +53,13 @@ pub(crate) fn check_compiler() -> Result<()> {
     Ok(())
 }
 
-pub(crate) fn check_amdgpu(rustflags: &str) -> Result<()> {
-    let missing: String = REQUIRED
+/// Checks the compiler, the flags that every GPU needs, and `more`.
+pub(crate) fn check(more: &[Flag]) -> Result<()> {
+    check_compiler()?;
+    let rustflags = env::var("CARGO_ENCODED_RUSTFLAGS")?;
+    let missing: String = EVERY_GPU
         .iter()
+        .chain(more)
         .filter(|(text, ..)| !rustflags.contains(text))
         .map(|(_, flag, reason)| format!("add `{flag}` to the target's rustflags: {reason}\n"))
         .collect();

@@ -34,9 +34,8 @@ fn main() {
 }
 
 fn amdgpu() -> Result<()> {
-    flags::check_compiler()?;
     let rustflags = env::var("CARGO_ENCODED_RUSTFLAGS")?;
-    flags::check_amdgpu(&rustflags)?;
+    flags::check(&flags::AMDGPU)?;
     let module = ir::module(rustflags.contains("target-cpu=gfx9"));
 
     let out = PathBuf::from(env::var("OUT_DIR")?);
@@ -48,7 +47,7 @@ fn amdgpu() -> Result<()> {
 }
 
 fn nvptx() -> Result<()> {
-    flags::check_compiler()?;
+    flags::check(&[])?;
     let out = PathBuf::from(env::var("OUT_DIR")?);
     Ok(fs::write(out.join("lds.ptx"), lds::ptx())?)
 }

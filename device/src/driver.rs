@@ -115,7 +115,11 @@ pub(crate) fn attempt<W, R>(
 
 /// Runs `serve` in the cohorts whose leaders are among `winners`, and returns their lanes too.
 #[inline(always)]
-fn serve_winners<R>(cohort: Cohort, winners: Lanes, serve: impl FnOnce(Lanes) -> R) -> (Lanes, Option<R>) {
+fn serve_winners<R>(
+    cohort: Cohort,
+    winners: Lanes,
+    serve: impl FnOnce(Lanes) -> R,
+) -> (Lanes, Option<R>) {
     let chosen = cohort.includes_any(winners);
     let served = cohort.wave.ballot(chosen);
     // Passes on to the members what their leader acquired.

@@ -23,7 +23,8 @@ impl<F, R> Job<F, R> {
     #[inline(always)]
     pub(crate) unsafe fn run(&mut self, call: impl FnOnce(F) -> R) {
         // SAFETY: only `run` takes the input.
-        self.output.write(call(unsafe { ManuallyDrop::take(&mut self.input) }));
+        self.output
+            .write(call(unsafe { ManuallyDrop::take(&mut self.input) }));
     }
 
     /// # Safety

@@ -161,9 +161,9 @@ pub(crate) fn match_address(lanes: u64, address: *const u8) -> u64 {
     let key = if private { u64::from(lane()) } else { key };
     let hash = (key as u32).wrapping_mul(0x9e37_79b9);
     let mut peers = lanes;
-    for bit in 0..HASH_BITS {
-        let set = ((hash << bit) as i32) >> 31;
-        peers &= !(gpu::ballot(set != 0) ^ i64::from(set) as u64);
+    for bit in u32::BITS - HASH_BITS..u32::BITS {
+        let set = hash & (1 << bit) != 0;
+        peers &= gpu::ballot(set) ^ if set { 0 } else { u64::MAX };
     }
 
     let mut unsure = gpu::ballot(peers.count_ones() > 1);

@@ -206,7 +206,11 @@ pub(crate) use shuffle as read_lane;
 #[inline(always)]
 pub(crate) fn match_address(lanes: u64, address: *const u8) -> u64 {
     // One address in local memory is a different object in each lane.
-    let key = if is_local(address) { lane_id().into() } else { address.addr() as u64 };
+    let key = if is_local(address) {
+        lane_id().into()
+    } else {
+        address.addr() as u64
+    };
     match_any(lanes as u32, key).into()
 }
 

@@ -231,7 +231,13 @@ impl<T> Staged<T> {
     #[inline(always)]
     unsafe fn get(&mut self) -> &mut T {
         // SAFETY: the caller owns the value, which was copied if it fits.
-        unsafe { &mut *if Self::FITS { self.copy.as_mut_ptr() } else { self.home } }
+        unsafe {
+            &mut *if Self::FITS {
+                self.copy.as_mut_ptr()
+            } else {
+                self.home
+            }
+        }
     }
 }
 

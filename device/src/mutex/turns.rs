@@ -3,13 +3,7 @@
 use core::mem::ManuallyDrop;
 
 use super::Mutex;
-use crate::{
-    arch,
-    cohort::Cohort,
-    job::Job,
-    raw::RawLock,
-    wave::Lanes,
-};
+use crate::{arch, cohort::Cohort, job::Job, raw::RawLock, wave::Lanes};
 
 /// The largest value that is relayed. Each four bytes cost a cross-lane move in every turn,
 /// whether or not the closure uses them, and an array indexed at run time may spill.
