@@ -52,10 +52,10 @@ impl Cohort {
         self.members == self.wave
     }
 
-    /// Whether any of `lanes` is a member.
+    /// Whether the leader is one of `lanes`.
     #[inline(always)]
-    pub(crate) fn includes_any(self, lanes: Lanes) -> bool {
-        self.members.bits() & lanes.bits() != 0
+    pub(crate) fn is_led_from(self, lanes: Lanes) -> bool {
+        lanes.contains(self.members.lowest())
     }
 
     /// A collective: the `value` that the leader passed.

@@ -120,7 +120,7 @@ fn serve_winners<R>(
     winners: Lanes,
     serve: impl FnOnce(Lanes) -> R,
 ) -> (Lanes, Option<R>) {
-    let chosen = cohort.includes_any(winners);
+    let chosen = cohort.is_led_from(winners);
     let served = cohort.wave.ballot(chosen);
     // Passes on to the members what their leader acquired.
     cohort.wave.sync();

@@ -148,7 +148,11 @@ impl Lanes {
     /// Whether `lane` is in the set.
     #[inline(always)]
     pub fn contains(self, lane: u32) -> bool {
-        lane < size() && (self.0 >> lane) & 1 != 0
+        lane < size()
+            && match size() {
+                64 => (self.0 >> lane) & 1 != 0,
+                _ => (self.0 as u32 >> lane) & 1 != 0,
+            }
     }
 
     /// The lowest lane in the set.
@@ -180,6 +184,14 @@ impl Lanes {
     #[inline(always)]
     pub(crate) fn without(self, other: Self) -> Self {
         Self(self.0 & !other.0)
+    }
+
+    /// Removes and returns the lanes of the set that are among the `len` from `first` on.
+    #[inline(always)]
+    pub(crate) fn take_run(&mut self, first: u32, len: u32) -> Self {
+        let run = Self(self.0 & (((1 << len) - 1) << first));
+        *self = self.without(run);
+        run
     }
 
     /// The highest lane of the set that is below the caller, or else the caller.
@@ -254,7 +266,8 @@ impl Lanes {
     /// A bitwise copy of the `value` of lane `from`, which is the same for all.
     ///
     /// # Safety
-    /// `from` is in `self`, and the caller accounts for there now being several copies.
+    /// `from` is in `self`, unless any bytes are a valid `T`. The caller accounts for there now
+    /// being several copies.
     #[inline(always)]
     pub(crate) unsafe fn read<T>(self, value: *const T, from: u32) -> T {
         // SAFETY: the chunks are those of that lane's `T`.

@@ -4,9 +4,8 @@ use core::mem::MaybeUninit;
 
 use super::{Mutex, workgroup::while_others_wait};
 use crate::{
-    arch::LIBRARY_LDS,
+    arch::{self, LIBRARY_LDS},
     cohort::Cohort,
-    driver::drive,
     raw::{Hold, RawLock},
     unroll::{UNROLL, unroll},
     wave::{self, Lanes},
@@ -15,6 +14,8 @@ use crate::{
 
 /// Requests are fetched this many at a time, so that only the function itself is serial.
 const BATCH: usize = UNROLL;
+/// The same between lanes. In lock step reading a lane takes a few clocks, so there is no wait to hide.
+const WAVE_BATCH: usize = if arch::LOCK_STEP { 1 } else { BATCH };
 /// The largest request or reply. A workgroup's worth then fills half of LDS.
 const MESSAGE_BYTES: usize = 32;
 /// The largest value that the executor copies to registers. A larger one is used in place.
@@ -68,8 +69,8 @@ impl<T, R: RawLock> Mutex<T, R> {
     {
         const { check::<Q, A, F>() };
         let cohort = Cohort::naming(self);
-        // SAFETY: the driver serves a cohort when its leader holds the lock.
-        drive(cohort, Hold::contend(&self.raw), |_hold, served| unsafe {
+        // SAFETY: the cohort holds the lock.
+        Hold::during(&self.raw, cohort, |served| unsafe {
             if wave::size() > 1 && cohort.is_whole_wave() {
                 self.execute_for_wave(cohort.wave, request, apply)
             } else {
@@ -139,20 +140,21 @@ impl<T, R: RawLock> Mutex<T, R> {
         // stays in a `MaybeUninit`, and each lane within gets the reply to its own request.
         unsafe {
             let mut value = Staged::new(self.value.get(), is_executor);
-            for first in (0..wave::size()).step_by(BATCH) {
-                let present = (lanes.bits() >> first) as u8;
-                if present == 0 {
-                    continue;
-                }
+            let mut rest = lanes;
+            while let Some(first) = rest.first() {
+                let batch = rest.take_run(first, WAVE_BATCH as u32);
+                let present = |i: usize| i < WAVE_BATCH && (batch.bits() >> first >> i) & 1 != 0;
                 let mut requests = [MaybeUninit::uninit(); BATCH];
                 let mut replies = [MaybeUninit::zeroed(); BATCH];
-                unroll!(i => requests[i] = lanes.read(&request, first + i as u32));
+                unroll!(i => if i < WAVE_BATCH {
+                    requests[i] = lanes.read(&request, first + i as u32);
+                });
                 if is_executor {
-                    unroll!(i => if (present >> i) & 1 != 0 {
+                    unroll!(i => if present(i) {
                         replies[i].write(apply(value.get(), requests[i].assume_init()));
                     });
                 }
-                unroll!(i => {
+                unroll!(i => if i < WAVE_BATCH {
                     let answer = lanes.read(&replies[i], executor);
                     if first + i as u32 == wave::lane() {
                         reply = answer;

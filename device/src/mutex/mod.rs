@@ -12,7 +12,7 @@ pub use guard::MutexGuard;
 use crate::{
     DeviceData,
     cohort::Cohort,
-    driver::{attempt, drive},
+    driver::attempt,
     raw::{Hold, RawLock, TicketLock},
     wave::Solo,
 };
@@ -90,8 +90,8 @@ impl<T, R: RawLock> Mutex<T, R> {
     #[inline(always)]
     pub fn with<O>(&self, f: impl FnOnce(&mut T) -> O) -> O {
         let cohort = Cohort::naming(self);
-        // SAFETY: the driver serves a cohort when its leader holds the lock.
-        drive(cohort, Hold::contend(&self.raw), |_hold, served| unsafe {
+        // SAFETY: the cohort holds the lock.
+        Hold::during(&self.raw, cohort, |served| unsafe {
             self.take_turns(cohort, served, f)
         })
     }

@@ -1,6 +1,6 @@
 //! How the members of a cohort share one acquisition.
 
-use core::mem::ManuallyDrop;
+use core::mem::MaybeUninit;
 
 use super::Mutex;
 use crate::{arch, cohort::Cohort, job::Job, raw::RawLock, wave::Lanes};
@@ -24,7 +24,7 @@ impl<T, R: RawLock> Mutex<T, R> {
     ) -> O {
         if size_of::<T>() <= RELAY_BYTES && cohort.is_whole_wave() && cohort.wave.count() > 1 {
             // SAFETY: the caller's promise, and the cohort is the whole wave.
-            unsafe { self.relay(cohort.wave, f) }
+            unsafe { self.relay(cohort, f) }
         } else {
             // SAFETY: the caller's promise.
             unsafe { self.in_place(cohort, served, f) }
@@ -52,12 +52,12 @@ impl<T, R: RawLock> Mutex<T, R> {
     /// Hands the value from lane to lane in registers, sparing each turn a store and a load.
     ///
     /// # Safety
-    /// The `lanes` call this together, and hold this mutex.
+    /// The `cohort` is the whole wave, and holds this mutex.
     #[inline(always)]
-    unsafe fn relay<O>(&self, lanes: Lanes, f: impl FnOnce(&mut T) -> O) -> O {
-        let home = self.value.get().cast::<ManuallyDrop<T>>();
+    unsafe fn relay<O>(&self, cohort: Cohort, f: impl FnOnce(&mut T) -> O) -> O {
+        let home = self.value.get().cast::<MaybeUninit<T>>();
         let mut job = Job::new(f);
-        let (mine, turns) = (lanes.rank(), lanes.count());
+        let (lanes, mine, turns) = (cohort.wave, cohort.rank(), cohort.wave.count());
         let mut chain = Chain::new(lanes);
         // SAFETY: the lanes hold the lock. Each has a copy of the value, but uses it only in its
         // one turn, when it has just been replaced with the latest. Only the last copy goes home.
@@ -69,7 +69,7 @@ impl<T, R: RawLock> Mutex<T, R> {
                 if turn == mine {
                     baton = latest;
                     self.raw.adopt();
-                    job.run(|f| f(&mut baton));
+                    job.run(|f| f(baton.assume_init_mut()));
                 }
                 lanes.sync();
             }
@@ -96,20 +96,20 @@ impl Chain {
     }
 
     /// In the lane whose rank is `turn`, the `value` of the lane before it, or its own if it is
-    /// the first. In other lanes, that of any lane.
+    /// the first. In other lanes, anything.
     ///
     /// # Safety
     /// The lanes call this together, with `turn` counting up from zero.
     #[inline(always)]
-    unsafe fn pass<T>(&mut self, value: &T, turn: u32) -> T {
-        // SAFETY: the lane that is read is one of `lanes`.
+    unsafe fn pass<T>(&mut self, value: &MaybeUninit<T>, turn: u32) -> MaybeUninit<T> {
+        // SAFETY: a `MaybeUninit` may hold anything, and owns nothing.
         unsafe {
             // In lock step, one lane is cheap to read and a different one for each is dear.
             // Elsewhere they cost the same, and the second needs no work between turns.
             if arch::LOCK_STEP {
                 let from = self.rest.lowest();
-                if turn > 0 && self.rest.count() > 1 {
-                    self.rest = self.rest.without(Lanes::only(from));
+                if turn > 0 {
+                    self.rest.take_run(from, 1);
                 }
                 self.lanes.read(value, from)
             } else {

@@ -1,6 +1,6 @@
 //! Holding a raw lock: the one place where locks acquire and release.
 
-use core::{fmt, marker::PhantomData};
+use core::{cell::Cell, fmt, marker::PhantomData};
 
 use super::{Poll, RawLock};
 use crate::{
@@ -10,7 +10,7 @@ use crate::{
     },
     cohort::Cohort,
     driver::drive,
-    wave::Solo,
+    wave::{Lanes, Solo},
 };
 
 /// A lock that the calling lane holds, until this is dropped.
@@ -48,26 +48,35 @@ impl<'a, R: RawLock> Hold<'a, R> {
     /// A `poll` for the driver that contends for `lock`. Once called, it must be called until it
     /// is ready, or a FIFO lock waits for it for ever.
     #[inline(always)]
+    #[allow(dead_code)]
     pub(crate) fn contend(lock: &'a R) -> impl FnMut() -> Poll<Self> {
-        let mut joined = None;
+        let contender = Contender::new(lock);
         #[inline(always)]
-        move || {
-            let (claim, answer) = match joined.take() {
-                None => lock.join(),
-                Some(mut claim) => {
-                    let answer = lock.poll(&mut claim);
-                    (claim, answer)
-                }
-            };
-            match answer {
-                // SAFETY: the claim has just won, and this closure has let go of it.
-                Poll::Ready(()) => Poll::Ready(unsafe { Self::new(lock, claim) }),
-                Poll::Sleep(nanos) => {
-                    joined = Some(claim);
-                    Poll::Sleep(nanos)
-                }
-            }
+        move || match contender.poll() {
+            // SAFETY: the poll was ready.
+            Poll::Ready(()) => Poll::Ready(unsafe { contender.hold() }),
+            Poll::Sleep(nanos) => Poll::Sleep(nanos),
         }
+    }
+
+    /// Waits for `lock` on behalf of `cohort`, and holds it while the members run `serve`, which
+    /// is given the lanes that are being served.
+    #[inline(always)]
+    pub(crate) fn during<O>(lock: &R, cohort: Cohort, serve: impl FnOnce(Lanes) -> O) -> O {
+        let contender = Contender::new(lock);
+        drive(
+            cohort,
+            || contender.poll(),
+            |won, served| {
+                // SAFETY: the poll was ready.
+                let hold = won.map(|()| unsafe { contender.hold() });
+                // Passes on to the members what their leader acquired.
+                served.sync();
+                let result = serve(served);
+                drop(hold);
+                result
+            },
+        )
     }
 
     /// Takes `lock` if that needs no waiting.
@@ -81,7 +90,10 @@ impl<'a, R: RawLock> Hold<'a, R> {
     /// Waits for `lock`.
     #[inline(always)]
     pub(crate) fn take(lock: &'a R, solo: &Solo) -> Self {
-        wait_solo(solo, Self::contend(lock))
+        let contender = Contender::new(lock);
+        wait_solo(solo, || contender.poll());
+        // SAFETY: the poll was ready.
+        unsafe { contender.hold() }
     }
 }
 
@@ -101,12 +113,46 @@ impl<R: RawLock> fmt::Debug for Hold<'_, R> {
     }
 }
 
-/// Blocks until `poll` is ready, and carries the prize out of the loop, which only a lane with no
-/// siblings waiting for it can afford to do.
+/// A lane on its way to holding a lock.
+struct Contender<'a, R: RawLock> {
+    lock: &'a R,
+    /// `None` until it has joined.
+    claim: Cell<Option<R::Claim>>,
+}
+
+impl<'a, R: RawLock> Contender<'a, R> {
+    #[inline(always)]
+    fn new(lock: &'a R) -> Self {
+        let claim = Cell::new(None);
+        Self { lock, claim }
+    }
+
+    #[inline(always)]
+    fn poll(&self) -> Poll {
+        let (claim, answer) = match self.claim.get() {
+            None => self.lock.join(),
+            Some(mut claim) => {
+                let answer = self.lock.poll(&mut claim);
+                (claim, answer)
+            }
+        };
+        self.claim.set(Some(claim));
+        answer
+    }
+
+    /// # Safety
+    /// The last `poll` was ready.
+    #[inline(always)]
+    unsafe fn hold(&self) -> Hold<'a, R> {
+        // SAFETY: that poll left a claim that holds the lock, and taking it keeps it from being
+        // used twice.
+        unsafe { Hold::new(self.lock, self.claim.take().unwrap_unchecked()) }
+    }
+}
+
+/// Blocks until `poll` is ready. Only a lane with no siblings can afford to leave the loop with
+/// what it has won.
 #[inline(always)]
-pub(super) fn wait_solo<W>(_: &Solo, poll: impl FnMut() -> Poll<W>) -> W {
-    // SAFETY: a lane that is a cohort of its own is its leader, so it gets the prize.
-    drive(Cohort::alone(), poll, |prize, _| unsafe {
-        prize.unwrap_unchecked()
-    })
+pub(super) fn wait_solo(_: &Solo, poll: impl FnMut() -> Poll) {
+    drive(Cohort::alone(), poll, |_, _| ());
 }
