@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use crate::memory::word;
 use crate::{CodeObject, Error, Gpu, Launch, Options, Param, ParamKind, Report};
 
 /// One argument of a [`Check`].
@@ -228,11 +229,9 @@ impl Run {
 
     /// The same [buffer](Self::bytes) as 32-bit words. A last partial word is padded with zeros.
     pub fn words(&self, index: usize) -> Vec<u32> {
-        let word = |bytes: &[u8]| {
-            bytes
-                .iter()
-                .rfold(0, |word, &byte| word << 8 | u32::from(byte))
-        };
-        self.bytes(index).chunks(4).map(word).collect()
+        self.bytes(index)
+            .chunks(4)
+            .map(|bytes| word(bytes) as u32)
+            .collect()
     }
 }

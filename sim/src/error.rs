@@ -76,6 +76,12 @@ pub enum Error {
         /// The number of bytes.
         len: u64,
     },
+    /// There are too many allocations at once.
+    #[error("the simulated GPU holds at most {0} allocations; free some, or use fewer and larger")]
+    TooManyAllocations(usize),
+    /// Host memory could not be mapped.
+    #[error("cannot map the host memory at {0:#x}: the GPU already uses that address")]
+    AlreadyMapped(u64),
     /// LLVM's disassembler could not be loaded.
     #[error("{0}")]
     Disassembler(String),

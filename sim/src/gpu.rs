@@ -3,29 +3,56 @@
 use std::ops::Range;
 use std::ptr::NonNull;
 
+use crate::machine;
+use crate::memory::{HostMemory, Memory};
 use crate::{CodeObject, Error, Launch, Options, Report, Target};
 
 /// A simulated GPU. Its memory persists from one run to the next.
-#[derive(Debug)]
+///
+/// For one kernel with plain arguments, [`Check`](crate::Check) is shorter.
+///
+/// ```no_run
+/// use wavelock_sim::{CodeObject, Gpu, Launch, Options};
+///
+/// let code = CodeObject::open("counter.hsaco")?;
+/// let mut gpu = Gpu::new(code.target()?);
+/// let module = gpu.load(&code)?;
+/// let total = gpu.alloc(8)?;
+///
+/// let launch = Launch::new(&module, "count")?.grid([4, 2, 1]).args(total.to_le_bytes());
+/// let report = gpu.run(&[launch.clone(), launch], &Options::default().seed(7))?;
+/// assert!(report.is_clean());
+///
+/// let mut bytes = [0; 8];
+/// gpu.read(total, &mut bytes)?;
+/// assert_eq!(u64::from_le_bytes(bytes), 16);
+/// # Ok::<(), wavelock_sim::Error>(())
+/// ```
 pub struct Gpu {
     target: Target,
+    memory: Memory,
+    /// How many dispatches there have been. Each gets the next number as its id.
+    dispatches: u64,
 }
 
-/// A code object that is loaded on a [`Gpu`], with statics of its own.
+/// A code object that is loaded on a [`Gpu`], with statics of its own. See there for an example.
 #[derive(Clone, Debug)]
 pub struct Module {
     code: CodeObject,
     pub(crate) base: u64,
 }
 
-#[allow(unused_variables)]
 impl Gpu {
     /// The rate of the steady clock that kernels read, as on the real GPUs.
     pub const CLOCK_HZ: u64 = 100_000_000;
 
     /// A GPU with nothing in its memory.
     pub fn new(target: Target) -> Self {
-        Self { target }
+        Self {
+            target,
+            memory: Memory::default(),
+            dispatches: 0,
+        }
     }
 
     /// The GPU that this one models.
@@ -35,7 +62,24 @@ impl Gpu {
 
     /// Copies a code object into device memory, and gives its statics their first values.
     pub fn load(&mut self, code: &CodeObject) -> Result<Module, Error> {
-        Err(pending())
+        if !code.target().is_ok_and(|target| target == self.target) {
+            return Err(Error::WrongTarget {
+                found: code.gfx().to_owned(),
+                expected: self.target,
+            });
+        }
+        let image = code.image();
+        let base = self.memory.alloc_module(image.size, image.writable_from)?;
+        image.load(
+            base,
+            self.memory
+                .device_bytes(base, image.size as usize)
+                .unwrap_or_default(),
+        );
+        Ok(Module {
+            code: code.clone(),
+            base,
+        })
     }
 
     /// Frees a module's code and statics.
@@ -43,43 +87,70 @@ impl Gpu {
         self.free(module.base)
     }
 
-    /// Allocates `len` zeroed bytes, aligned to 4 KiB, and returns their address.
+    /// Allocates `len` zeroed bytes, at most 2 GiB and aligned to 4 KiB, and returns their address.
     pub fn alloc(&mut self, len: u64) -> Result<u64, Error> {
-        Err(pending())
+        self.memory.alloc(len, 0)
     }
 
     /// Frees the allocation, or ends the mapping, that starts at `address`.
     pub fn free(&mut self, address: u64) -> Result<(), Error> {
-        Err(pending())
+        self.memory.free(address)
     }
 
     /// Copies from the device.
     pub fn read(&self, address: u64, bytes: &mut [u8]) -> Result<(), Error> {
-        Err(pending())
+        self.check(address, bytes)?;
+        self.memory.read(address, bytes);
+        Ok(())
     }
 
     /// Copies to the device.
     pub fn write(&mut self, address: u64, bytes: &[u8]) -> Result<(), Error> {
-        Err(pending())
+        self.check(address, bytes)?;
+        self.memory.write(address, bytes);
+        Ok(())
     }
 
     /// Lets kernels use host memory, at the address that the host uses, which is returned.
+    ///
+    /// It is fine-grained and uncached: kernels reach it with the CPU's own atomics, so host threads
+    /// can use it during a run. Say so with [`Options::host_threads`].
     ///
     /// # Safety
     ///
     /// The `len` bytes must stay valid until they are [freed](Self::free) or the GPU is dropped.
     pub unsafe fn map_host(&mut self, start: NonNull<u8>, len: usize) -> Result<u64, Error> {
-        Err(pending())
+        // SAFETY: the mapping lives until it is freed or dropped, as the caller's promise does.
+        self.memory.map(unsafe { HostMemory::new(start, len) })
     }
 
     /// Runs the launches side by side until they end or a finding stops them.
+    ///
+    /// However the run ends, every write that was issued has reached memory afterwards.
     pub fn run(&mut self, launches: &[Launch], options: &Options) -> Result<Report, Error> {
-        Err(pending())
+        for launch in launches {
+            launch.check(self.target, options)?;
+        }
+        let first_id = self.dispatches;
+        self.dispatches += launches.len() as u64;
+        machine::run(&mut self.memory, self.target, launches, first_id, options)
+    }
+
+    fn check(&self, address: u64, bytes: &[u8]) -> Result<(), Error> {
+        let len = bytes.len() as u64;
+        self.memory
+            .backing(address, len)
+            .map(drop)
+            .ok_or(Error::BadAddress { address, len })
     }
 }
 
-fn pending() -> Error {
-    Error::Unsupported("the machine has not landed yet".to_owned())
+impl std::fmt::Debug for Gpu {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Gpu")
+            .field("target", &self.target)
+            .finish_non_exhaustive()
+    }
 }
 
 impl Module {

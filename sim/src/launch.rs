@@ -72,7 +72,7 @@ impl Launch {
 
     /// How many of this launch's workgroups are resident at once. The grid plays no part.
     pub fn resident_workgroups(&self, options: &Options) -> u32 {
-        let waves = options.resident_waves_for(self);
+        let waves = options.resident_waves;
         waves.checked_div(self.waves_per_workgroup()).unwrap_or(0)
     }
 
@@ -118,6 +118,8 @@ impl Launch {
         } else if (0..3).any(overflows) || workgroups > u32::MAX.into() {
             "the grid is too large; keep its workgroups, and its threads along each axis, below 2^32"
                 .to_owned()
+        } else if kernel.wave_size == 32 && !target.spec().paired_cus {
+            format!("it was built for waves of 32 lanes, which {target} does not have")
         } else if self.lds_bytes() > max_lds {
             format!(
                 "it needs {} bytes of LDS, and {target} has {max_lds}",
@@ -153,21 +155,23 @@ impl Launch {
 ///
 /// let options = wavelock_sim::Options::default().seed(7).timeout(Duration::from_secs(10));
 /// ```
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 #[must_use]
 pub struct Options {
     pub(crate) seed: u64,
-    pub(crate) resident_waves: Option<u32>,
-    pub(crate) timeout: Option<Duration>,
+    pub(crate) resident_waves: u32,
+    pub(crate) timeout: Duration,
     pub(crate) cancel: Option<Arc<AtomicBool>>,
     pub(crate) host_threads: bool,
 }
 
 impl Options {
     /// The waves that are resident at once, unless [`resident_waves`](Self::resident_waves) is set.
-    pub const DEFAULT_RESIDENT_WAVES: u32 = 256;
+    pub const DEFAULT_RESIDENT_WAVES: u32 = 512;
     /// The most waves that can be resident, which is more than any of the targets holds.
     pub const MAX_RESIDENT_WAVES: u32 = 16_384;
+    /// The real time that a run may take, unless [`timeout`](Self::timeout) is set.
+    pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
 
     /// Picks the schedule. The same seed replays a run exactly, unless host threads take part.
     pub fn seed(self, seed: u64) -> Self {
@@ -176,7 +180,7 @@ impl Options {
 
     /// Limits the waves that are resident at once. A workgroup starts when all its waves fit.
     pub fn resident_waves(self, waves: u32) -> Self {
-        let resident_waves = Some(waves.min(Self::MAX_RESIDENT_WAVES));
+        let resident_waves = waves.min(Self::MAX_RESIDENT_WAVES);
         Self {
             resident_waves,
             ..self
@@ -185,7 +189,6 @@ impl Options {
 
     /// Ends the run with a [timeout](crate::FindingKind::Timeout) after this much real time.
     pub fn timeout(self, timeout: Duration) -> Self {
-        let timeout = Some(timeout);
         Self { timeout, ..self }
     }
 
@@ -203,8 +206,16 @@ impl Options {
             ..self
         }
     }
+}
 
-    pub(crate) fn resident_waves_for(&self, _launch: &Launch) -> u32 {
-        self.resident_waves.unwrap_or(Self::DEFAULT_RESIDENT_WAVES)
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            seed: 0,
+            resident_waves: Self::DEFAULT_RESIDENT_WAVES,
+            timeout: Self::DEFAULT_TIMEOUT,
+            cancel: None,
+            host_threads: false,
+        }
     }
 }

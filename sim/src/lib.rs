@@ -1,13 +1,16 @@
 //! Runs AMD GPU code objects on the CPU, and reports hangs and races.
 
-#![allow(dead_code, unused_imports)]
-
+mod caches;
 mod check;
 mod code_object;
 mod error;
 mod gpu;
+mod hash;
 mod isa;
 mod launch;
+mod machine;
+mod memory;
+mod race;
 mod report;
 mod target;
 

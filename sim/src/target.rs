@@ -4,6 +4,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use crate::Error;
+use crate::isa::CacheBits;
 
 /// A GPU that the simulator can model.
 ///
@@ -32,58 +33,72 @@ pub enum Target {
     Gfx1201,
 }
 
-/// A family of targets that share their encodings and the meaning of their scope bits.
+/// How far an instruction's effect is meant to reach. System scope behaves as agent scope does.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Generation {
-    Cdna2,
-    /// CDNA 3 and 4.
-    Cdna3,
-    Rdna2,
-    Rdna3,
-    Rdna4,
+pub(crate) enum Scope {
+    Wave,
+    Workgroup,
+    Agent,
+}
+
+/// The cache that lies between a cluster of CUs and the memory that all of them agree on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Middle {
+    None,
+    /// A shader array's GL1. Writes pass through it.
+    Gl1,
+    /// An XCD's L2. Writes stay in it until they are written back.
+    L2,
 }
 
 /// One row of the table of targets.
 #[derive(Debug)]
 pub(crate) struct Spec {
     pub(crate) name: &'static str,
-    pub(crate) generation: Generation,
-    /// Dies that each have an L2 of their own.
-    pub(crate) xcds: u32,
-    /// Whether each shader array has a GL1 that can hold stale lines.
-    pub(crate) gl1: bool,
-    /// Whether CUs come in pairs (WGPs), so that one workgroup can span two L0 caches.
+    /// Shader engines, XCDs or shader arrays.
+    pub(crate) clusters: usize,
+    pub(crate) middle: Middle,
+    /// RDNA: CUs come in pairs (WGPs) that a workgroup can span, and waves can have 32 lanes.
     pub(crate) paired_cus: bool,
+    /// The scope that the bits of a load, or of a cache instruction, stand for.
+    pub(crate) scope: fn(CacheBits) -> Scope,
+    /// Whether stores carry those bits too. If not, an atomic store looks like a plain one.
+    pub(crate) scoped_stores: bool,
+    /// Whether workgroup scope has bits even when a workgroup runs on one CU.
+    pub(crate) always_marks_workgroup: bool,
+    /// Whether stores have a counter of their own to wait on, and do not share that of loads.
+    pub(crate) store_counter: bool,
+    /// Whether an atomic that PCIe cannot carry is dropped and returns 0. Otherwise it becomes a
+    /// load and a store, which is atomic for the GPU but not for the CPU.
+    pub(crate) drops_host_atomics: bool,
     /// The most LDS that one workgroup can have.
     pub(crate) lds_bytes: u32,
     /// Whether `v0` holds all three work-item ids, ten bits each.
     pub(crate) packed_thread_ids: bool,
-    /// Whether the hardware sets up scratch, so that no SGPR carries the wave's offset into it.
-    pub(crate) architected_scratch: bool,
     /// Whether workgroup ids arrive in `ttmp7` and `ttmp9`, and the wave's index in `ttmp8`.
     pub(crate) ids_in_ttmp: bool,
-    /// Whether an atomic that PCIe cannot carry is dropped and returns 0. Otherwise it becomes a
-    /// load and a store, which is atomic for the GPU but not for the CPU.
-    pub(crate) drops_host_atomics: bool,
 }
 
 const GFX90A: Spec = Spec {
     name: "gfx90a",
-    generation: Generation::Cdna2,
-    xcds: 1,
-    gl1: false,
+    clusters: 8,
+    middle: Middle::None,
     paired_cus: false,
+    scope: |bits| widest(bits.glc, false),
+    scoped_stores: false,
+    always_marks_workgroup: false,
+    store_counter: false,
+    drops_host_atomics: true,
     lds_bytes: 64 << 10,
     packed_thread_ids: true,
-    architected_scratch: false,
     ids_in_ttmp: false,
-    drops_host_atomics: true,
 };
 const GFX942: Spec = Spec {
     name: "gfx942",
-    generation: Generation::Cdna3,
-    xcds: 8,
-    architected_scratch: true,
+    middle: Middle::L2,
+    scope: |bits| widest(bits.sc1, bits.sc0),
+    scoped_stores: true,
+    always_marks_workgroup: true,
     drops_host_atomics: false,
     ..GFX90A
 };
@@ -94,27 +109,39 @@ const GFX950: Spec = Spec {
 };
 const GFX1030: Spec = Spec {
     name: "gfx1030",
-    generation: Generation::Rdna2,
-    gl1: true,
+    middle: Middle::Gl1,
     paired_cus: true,
+    scope: |bits| widest(bits.glc && bits.dlc, bits.glc),
+    store_counter: true,
     packed_thread_ids: false,
     ..GFX90A
 };
 const GFX1100: Spec = Spec {
     name: "gfx1100",
-    generation: Generation::Rdna3,
+    clusters: 12,
+    scope: |bits| widest(bits.glc, false),
     packed_thread_ids: true,
-    architected_scratch: true,
     ..GFX1030
 };
+// Its GL1 is only a buffer, but `SCOPE_SE` promises nothing beyond one shader engine, and a cache
+// holds code to that promise.
 const GFX1201: Spec = Spec {
     name: "gfx1201",
-    generation: Generation::Rdna4,
-    gl1: false,
-    ids_in_ttmp: true,
+    scope: |bits| widest(bits.scope >= 2, bits.scope == 1),
+    scoped_stores: true,
     drops_host_atomics: false,
-    ..GFX1100
+    packed_thread_ids: true,
+    ids_in_ttmp: true,
+    ..GFX1030
 };
+
+const fn widest(agent: bool, workgroup: bool) -> Scope {
+    match (agent, workgroup) {
+        (true, _) => Scope::Agent,
+        (_, true) => Scope::Workgroup,
+        _ => Scope::Wave,
+    }
+}
 
 impl Target {
     /// Every target.

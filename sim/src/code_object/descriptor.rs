@@ -80,10 +80,6 @@ impl Descriptor {
         self.rsrc2 >> 10 & 1 != 0
     }
 
-    pub(crate) fn wants_scratch(&self) -> bool {
-        self.rsrc2 & 1 != 0
-    }
-
     /// How many of the work-item ids x, y and z the kernel reads.
     pub(crate) fn thread_id_axes(&self) -> usize {
         (self.rsrc2 >> 11 & 3).min(2) as usize + 1

@@ -23,16 +23,17 @@ const R_AMDGPU_RELATIVE64: u32 = 13;
 /// The loadable part of a code object. Every position is an offset from the load address.
 pub(crate) struct Image {
     pub(crate) size: u64,
-    pub(crate) segments: Vec<Segment>,
+    /// Where the statics that kernels can write begin. Linkers put them last.
+    pub(crate) writable_from: u64,
+    segments: Vec<Segment>,
     /// The instructions.
     pub(crate) text: Range<u64>,
     symbols: HashMap<String, Range<u64>>,
     relocations: Vec<Relocation>,
 }
 
-pub(crate) struct Segment {
-    pub(crate) range: Range<u64>,
-    pub(crate) writable: bool,
+struct Segment {
+    range: Range<u64>,
     /// The start of the segment. The rest, `.bss`, is zero.
     bytes: Vec<u8>,
 }
@@ -50,6 +51,7 @@ impl Image {
         let text = elf.sections.section_by_name(LE, b".text");
         let mut image = Self {
             size: segments.last().map_or(0, |segment| segment.range.end),
+            writable_from: writable_from(elf),
             segments,
             text: text.map_or(0..0, |(_, text)| span(text.sh_addr(LE), text.sh_size(LE))),
             symbols: symbols(elf)?,
@@ -123,11 +125,24 @@ fn segments(elf: &Elf) -> Result<Vec<Segment>, Error> {
         }
         segments.push(Segment {
             range,
-            writable: header.p_flags(LE) & elf::PF_W != 0,
             bytes: header.data(LE, elf.bytes).unwrap_or_default().to_vec(),
         });
     }
     Ok(segments)
+}
+
+fn writable_from(elf: &Elf) -> u64 {
+    let starts = |kind| {
+        let segments = elf.segments.iter();
+        segments.filter(move |header| header.p_type(LE) == kind)
+    };
+    // Tables of addresses are writable only for the loader's sake.
+    let is_table = |start| starts(elf::PT_GNU_RELRO).any(|table| table.p_vaddr(LE) == start);
+    starts(elf::PT_LOAD)
+        .filter(|header| header.p_flags(LE) & elf::PF_W != 0)
+        .map(|header| header.p_vaddr(LE))
+        .find(|&start| !is_table(start))
+        .unwrap_or(u64::MAX)
 }
 
 fn symbols(elf: &Elf) -> Result<HashMap<String, Range<u64>>, Error> {

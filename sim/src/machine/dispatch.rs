@@ -1,0 +1,237 @@
+//! What the runtime and the command processor do for a launch: the kernel arguments, the dispatch
+//! packet, and each wave's first registers.
+
+use std::sync::Arc;
+
+use crate::code_object::UserSgpr;
+use crate::isa::{LDS_APERTURE, Program, SCRATCH_APERTURE, SCRATCH_DESCRIPTOR, Wave};
+use crate::launch::MAX_SCRATCH_BYTES;
+use crate::memory::{LINE, Memory, word};
+use crate::race::Origin;
+use crate::target::Spec;
+use crate::{Error, Launch, Site};
+
+/// The dispatch packet, the queue and the kernel arguments share one read-only allocation.
+const QUEUE_AT: u64 = 256;
+const KERNARG_AT: u64 = 512;
+/// A kernel whose arguments are preloaded starts this far in, past the code that would load them.
+const PRELOAD_PROLOGUE_BYTES: u64 = 256;
+
+pub(super) struct Dispatch<'a> {
+    pub(super) launch: &'a Launch,
+    pub(super) program: Arc<Program>,
+    /// The address of the dispatch packet, which starts the allocation.
+    pub(super) packet: u64,
+    /// Whether each workgroup runs on a single CU.
+    pub(super) one_cu: bool,
+    /// How many workgroups have started.
+    pub(super) started: u32,
+    spec: &'static Spec,
+    user_sgprs: Vec<u32>,
+}
+
+impl<'a> Dispatch<'a> {
+    pub(super) fn new(
+        launch: &'a Launch,
+        id: u64,
+        spec: &'static Spec,
+        memory: &mut Memory,
+    ) -> Result<Self, Error> {
+        let kernel = &launch.kernel;
+        let descriptor = &kernel.descriptor;
+        let program = launch
+            .module
+            .code()
+            .program(launch.module.base, kernel.wave_size)?;
+
+        // Compilers widen loads of arguments past the last one.
+        let kernarg_bytes = (kernel.kernarg_bytes as usize + LINE).next_multiple_of(LINE);
+        let packet = memory.alloc(KERNARG_AT + kernarg_bytes as u64, u64::MAX)?;
+        let kernarg = kernarg(launch, packet, kernarg_bytes);
+        memory.write(packet, &dispatch_packet(launch, packet));
+        memory.write(packet + KERNARG_AT, &kernarg);
+
+        let halves = |value: u64| vec![value as u32, (value >> 32) as u32];
+        let asked = descriptor.user_sgprs().flat_map(|sgpr| match sgpr {
+            UserSgpr::ScratchResource => SCRATCH_DESCRIPTOR.to_vec(),
+            UserSgpr::DispatchPacket => halves(packet),
+            UserSgpr::Queue => halves(packet + QUEUE_AT),
+            UserSgpr::Kernarg => halves(packet + KERNARG_AT),
+            UserSgpr::DispatchId => halves(id),
+            UserSgpr::FlatScratch => halves(0),
+            UserSgpr::ScratchSize => vec![kernel.scratch_bytes],
+        });
+        let preload = descriptor.preloaded_words();
+        let preloaded = kernarg.chunks(4).skip(preload.start).take(preload.len());
+        let user_sgprs = asked.chain(preloaded.map(|bytes| word(bytes) as u32));
+        let spans_cus = if spec.paired_cus {
+            descriptor.wgp_mode()
+        } else {
+            descriptor.tg_split()
+        };
+        Ok(Self {
+            launch,
+            program,
+            packet,
+            one_cu: !spans_cus,
+            started: 0,
+            spec,
+            user_sgprs: user_sgprs.take(descriptor.first_system_sgpr()).collect(),
+        })
+    }
+
+    /// How many workgroups have yet to start.
+    pub(super) fn waiting(&self) -> u64 {
+        self.launch.workgroups() - u64::from(self.started)
+    }
+
+    pub(super) fn scratch_limit(&self) -> u32 {
+        let kernel = &self.launch.kernel;
+        if kernel.dynamic_stack {
+            MAX_SCRATCH_BYTES
+        } else {
+            kernel.scratch_bytes.next_multiple_of(16)
+        }
+    }
+
+    /// The lanes of a workgroup's wave that have a thread.
+    pub(super) fn lanes(&self, wave: u32) -> u64 {
+        let size = self.launch.kernel.wave_size;
+        let threads = (self.launch.threads_per_workgroup() - wave * size).min(size);
+        u64::MAX >> (64 - threads)
+    }
+
+    /// The registers with which a wave starts.
+    pub(super) fn wave(&self, workgroup: u32, index: u32) -> Wave {
+        let Launch {
+            kernel,
+            module,
+            grid,
+            block,
+            ..
+        } = self.launch;
+        let descriptor = &kernel.descriptor;
+        let skip = if descriptor.preloaded_words().is_empty() {
+            0
+        } else {
+            PRELOAD_PROLOGUE_BYTES
+        };
+        let entry = module.base + descriptor.entry + skip;
+        let lanes = self.lanes(index);
+        let mut wave = Wave::new(&self.program, entry, kernel.vgprs as usize, lanes);
+
+        let id = coordinates(workgroup, *grid);
+        let ids = (0..3)
+            .filter(|&axis| descriptor.wants_workgroup_id(axis))
+            .map(|axis| id[axis]);
+        let info = u32::from(index == 0) << 31
+            | index << 20
+            | index << 6
+            | self.launch.waves_per_workgroup();
+        let system_sgprs = ids.chain(descriptor.wants_workgroup_info().then_some(info));
+        let user_sgprs = self.user_sgprs.iter().copied().enumerate();
+        for (sgpr, value) in user_sgprs.chain((descriptor.first_system_sgpr()..).zip(system_sgprs))
+        {
+            wave.set_sgpr(sgpr, value);
+        }
+        if self.spec.ids_in_ttmp {
+            wave.set_ttmp(9, id[0]);
+            wave.set_ttmp(7, id[1] & 0xffff | id[2] << 16);
+            wave.set_ttmp(8, index << 25);
+        }
+
+        for lane in 0..lanes.count_ones() {
+            let id = coordinates(index * kernel.wave_size + lane, *block);
+            let id = &id[..descriptor.thread_id_axes()];
+            if self.spec.packed_thread_ids {
+                wave.set_vgpr(
+                    0,
+                    lane as usize,
+                    id.iter().rfold(0, |packed, id| packed << 10 | id),
+                );
+            } else {
+                id.iter()
+                    .enumerate()
+                    .for_each(|(vgpr, &id)| wave.set_vgpr(vgpr, lane as usize, id));
+            }
+        }
+        wave
+    }
+
+    pub(super) fn site(&self, origin: Origin) -> Site {
+        Site {
+            kernel: self.launch.kernel.name.clone(),
+            workgroup: coordinates(origin.workgroup, self.launch.grid),
+            wave: origin.wave,
+            lanes: origin.lanes,
+            pc: origin.pc.wrapping_sub(self.launch.module.base),
+            instruction: self.program.text(origin.pc).to_owned(),
+        }
+    }
+}
+
+fn coordinates(index: u32, [x, y, _]: [u32; 3]) -> [u32; 3] {
+    if index < x {
+        [index, 0, 0]
+    } else {
+        [index % x, index / x % y, index / x / y]
+    }
+}
+
+fn dimensions(launch: &Launch) -> u64 {
+    let used = |&axis: &usize| launch.grid[axis] > 1 || launch.block[axis] > 1;
+    (0..3).rfind(used).map_or(1, |axis| axis as u64 + 1)
+}
+
+/// An `hsa_kernel_dispatch_packet_t`.
+fn dispatch_packet(launch: &Launch, packet: u64) -> Vec<u8> {
+    const KERNEL_DISPATCH: u16 = 2;
+    let Launch {
+        kernel,
+        grid,
+        block,
+        ..
+    } = launch;
+    let [x, y, z] = block.map(|threads| threads as u16);
+    let header = [KERNEL_DISPATCH, dimensions(launch) as u16, x, y, z, 0];
+    let [x, y, z] = [0, 1, 2].map(|axis| grid[axis] * block[axis]);
+    let sizes = [x, y, z, kernel.scratch_bytes, launch.lds_bytes()];
+    let pointers = [
+        launch.module.base + kernel.descriptor.at,
+        packet + KERNARG_AT,
+    ];
+    let bytes = header.into_iter().flat_map(u16::to_le_bytes);
+    let bytes = bytes.chain(sizes.into_iter().flat_map(u32::to_le_bytes));
+    bytes
+        .chain(pointers.into_iter().flat_map(u64::to_le_bytes))
+        .collect()
+}
+
+/// The explicit arguments, followed by the hidden ones.
+fn kernarg(launch: &Launch, packet: u64, len: usize) -> Vec<u8> {
+    let mut bytes = launch.args.clone();
+    bytes.resize(len, 0);
+    for param in &launch.kernel.hidden {
+        let value = match param.kind.trim_start_matches("hidden_") {
+            "block_count_x" => launch.grid[0].into(),
+            "block_count_y" => launch.grid[1].into(),
+            "block_count_z" => launch.grid[2].into(),
+            "group_size_x" => launch.block[0].into(),
+            "group_size_y" => launch.block[1].into(),
+            "group_size_z" => launch.block[2].into(),
+            "grid_dims" => dimensions(launch),
+            "dynamic_lds_size" => launch.dynamic_lds.into(),
+            "shared_base" => LDS_APERTURE >> 32,
+            "private_base" => SCRATCH_APERTURE >> 32,
+            "queue_ptr" => packet + QUEUE_AT,
+            // Offsets and remainders are zero. So are the runtime's services, such as `printf`.
+            _ => 0,
+        };
+        let place = &mut bytes[param.offset as usize..][..param.size as usize];
+        place
+            .iter_mut()
+            .zip(u64::to_le_bytes(value))
+            .for_each(|(place, byte)| *place = byte);
+    }
+    bytes
+}

@@ -1,0 +1,226 @@
+//! Finds out what a wave would do with a value, by running a copy of it whose writes go nowhere.
+//!
+//! Machine code does not always say whether a load is atomic, but its use does:
+//!
+//! - Compilers start a compare-and-swap loop with a plain load. A stale value costs one more try.
+//! - In LDS, and within a workgroup on some targets, an atomic load *is* a plain load. A flag
+//!   decides where the wave goes next; data ends up in what the wave writes.
+
+use super::access::{flat, on_scratch, signature};
+use super::findings::Race;
+use super::turn::Turn;
+use super::workgroup::Scratch;
+use crate::FindingKind;
+use crate::caches::Level;
+use crate::hash::AddressMap;
+use crate::isa::{Access, AccessKind, Atomic, CacheOp, Effect, Program, Wave, lanes_of};
+
+/// How many instructions a copy may run.
+const HORIZON: u32 = 20_000;
+/// How often one instruction is looked at without an answer, before it is left alone.
+const MAX_TRIES: u8 = 16;
+
+/// What would make a racy-looking read harmless, or harmful.
+pub(super) enum Question {
+    /// It is harmless if the wave's next write is a compare-and-swap of the same word.
+    SeedsCompareSwap,
+    /// It is harmful if this wave, which missed the write, goes the same way but writes otherwise.
+    IsData(Wave),
+}
+
+enum Verdict {
+    Race,
+    Harmless,
+    Unknown,
+}
+
+/// How often each load has been looked at. One that is harmless has used all its tries.
+#[derive(Default)]
+pub(super) struct Verdicts(AddressMap<u8>);
+
+/// A copy of a wave.
+pub(super) struct Ghost {
+    pub(super) registers: Wave,
+    pub(super) access: Box<Access>,
+    scratch: Scratch,
+    budget: u32,
+    /// Whether it has invalidated a cache, with no barrier before that.
+    acquired: bool,
+    met_barrier: bool,
+}
+
+impl Ghost {
+    pub(super) fn writes(&self) -> bool {
+        self.access.kind != AccessKind::Load
+    }
+
+    /// Whether it stopped before its budget did.
+    pub(super) fn ended(&self) -> bool {
+        self.budget > 0
+    }
+
+    fn compares_and_swaps(&self) -> bool {
+        matches!(
+            self.access.kind,
+            AccessKind::Atomic {
+                op: Atomic::CompareSwap,
+                ..
+            }
+        )
+    }
+
+    pub(super) fn touches(&self, address: u64) -> bool {
+        lanes_of(self.access.lanes).any(|lane| flat(&self.access, lane).abs_diff(address) < 8)
+    }
+
+    fn place(&self) -> (u64, u64) {
+        (self.registers.stopped_at(), self.access.lanes)
+    }
+}
+
+impl Turn<'_, '_> {
+    pub(super) fn is_worth_a_look(&self, race: &Race) -> bool {
+        let pc = self.origin(0).pc;
+        let tries = self.machine.verdicts.0.get(&verdict_key(pc, race));
+        tries != Some(&MAX_TRIES) && self.machine.findings.is_new(pc, race)
+    }
+
+    /// Reports the load that the wave has just completed, unless its use shows it to be harmless.
+    pub(super) fn judge_read(&mut self, program: &Program, race: Race, question: Question) {
+        let origin = self.origin(race.lanes);
+        let registers = self.wave().registers.clone();
+        let ghost = self.ghost(registers);
+        let verdict = match question {
+            Question::SeedsCompareSwap => self.seeds_compare_swap(program, ghost, race.address),
+            Question::IsData(missed) => {
+                let missed = self.ghost(missed);
+                self.is_data(program, [ghost, missed], race.address)
+            }
+        };
+        let tries = self
+            .machine
+            .verdicts
+            .0
+            .entry(verdict_key(origin.pc, &race))
+            .or_default();
+        match verdict {
+            Verdict::Harmless => *tries = MAX_TRIES,
+            Verdict::Unknown => *tries += 1,
+            Verdict::Race => {
+                let dispatches = &self.machine.dispatches;
+                self.machine
+                    .findings
+                    .add_race(dispatches, FindingKind::StaleRead, origin, race);
+            }
+        }
+    }
+
+    fn seeds_compare_swap(&mut self, program: &Program, mut ghost: Ghost, address: u64) -> Verdict {
+        while self.haunt(program, &mut ghost) && !ghost.writes() {
+            ghost.registers.complete(program, &ghost.access);
+        }
+        let seeds = ghost.compares_and_swaps() && ghost.touches(address);
+        if seeds {
+            Verdict::Harmless
+        } else {
+            Verdict::Race
+        }
+    }
+
+    fn is_data(
+        &mut self,
+        program: &Program,
+        [mut saw, mut missed]: [Ghost; 2],
+        address: u64,
+    ) -> Verdict {
+        let load = saw.registers.stopped_at();
+        let mut first = true;
+        loop {
+            let alive = [
+                self.haunt(program, &mut saw),
+                self.haunt(program, &mut missed),
+            ];
+            if std::mem::take(&mut first) && saw.acquired {
+                return Verdict::Harmless;
+            }
+            if alive == [false; 2] {
+                return Verdict::Unknown;
+            }
+            let polls = saw.place().0 == load && saw.touches(address);
+            if alive != [true; 2]
+                || saw.place() != missed.place()
+                || polls
+                || saw.compares_and_swaps()
+            {
+                return Verdict::Harmless;
+            }
+            if saw.writes() && signature(0, &saw.access) != signature(0, &missed.access) {
+                return Verdict::Race;
+            }
+            saw.registers.complete(program, &saw.access);
+            missed.registers.complete(program, &missed.access);
+        }
+    }
+
+    pub(super) fn ghost(&mut self, registers: Wave) -> Ghost {
+        Ghost {
+            registers,
+            access: Box::default(),
+            scratch: self.wave().scratch.clone(),
+            budget: HORIZON,
+            acquired: false,
+            met_barrier: false,
+        }
+    }
+
+    /// Runs a copy up to its next access to shared memory, and says whether it got there. A load
+    /// has its bytes, but is left for the caller to complete.
+    pub(super) fn haunt(&mut self, program: &Program, ghost: &mut Ghost) -> bool {
+        let Ghost {
+            registers,
+            access,
+            scratch,
+            budget,
+            acquired,
+            met_barrier,
+        } = ghost;
+        while *budget > 0 {
+            match registers.run(program, budget, access) {
+                Effect::Memory => {
+                    let Ok(route) = self.route(access) else {
+                        return false;
+                    };
+                    on_scratch(scratch, access, route.scratch);
+                    if route.scratch == access.lanes {
+                        registers.complete(program, access);
+                        continue;
+                    }
+                    if access.kind == AccessKind::Load {
+                        self.fetch(access, route, Level::Memory);
+                    }
+                    return true;
+                }
+                Effect::ScalarLoad { address, size, .. } => {
+                    let bytes = &mut [0; 64][..size.into()];
+                    self.fetch_scalar(address, Level::Memory, bytes);
+                    registers.complete_scalar_load(program, bytes);
+                }
+                Effect::Clock(_) => registers.complete_clock(program, 0),
+                Effect::Cache(op, _) => *acquired |= !*met_barrier && op != CacheOp::WriteBack,
+                Effect::Barrier | Effect::BarrierSignal | Effect::BarrierWait => {
+                    *met_barrier = true
+                }
+                Effect::Preempted | Effect::Wait(_) | Effect::Sleep(_) | Effect::Wakeup => {}
+                Effect::End | Effect::Trap(_) | Effect::Unsupported | Effect::WildJump(_) => {
+                    return false;
+                }
+            }
+        }
+        false
+    }
+}
+
+/// A load that polls within its workgroup can still race with another workgroup.
+fn verdict_key(pc: u64, race: &Race) -> u64 {
+    pc | u64::from(race.conflict.doubtful)
+}

@@ -1,0 +1,206 @@
+//! Runs a kernel of any AMD code object on the simulator.
+
+use std::io::{self, BufWriter, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+use clap::{Parser, value_parser};
+use serde::Serialize;
+use wavelock_sim::{Arg, Check, CodeObject, Options, Report, Run};
+
+/// Runs an AMD GPU kernel on the CPU under hostile schedules, and reports hangs, races, bad
+/// accesses and traps.
+#[derive(Parser)]
+#[command(
+    name = "wavelock-sim",
+    version,
+    after_help = "Exit status: 0 when clean, 1 on a finding, 2 on bad input or an unsupported \
+                  instruction.\n\nExample: wavelock-sim counter.hsaco count --grid 8 --block 64 \
+                  --seeds 20 --dump 0 buf:16"
+)]
+struct Cli {
+    /// A linked code object (.hsaco) for gfx90a, gfx942, gfx950, gfx1030, gfx1100 or gfx1201
+    file: PathBuf,
+    /// The kernel's name
+    kernel: String,
+    /// The kernel's arguments: u32:5, u64:5, or buf:BYTES for a zeroed buffer
+    #[arg(value_name = "ARG", value_parser = parse_arg)]
+    args: Vec<Arg>,
+    /// Workgroups
+    #[arg(long, value_name = "N")]
+    grid: u32,
+    /// Threads in each workgroup
+    #[arg(long, value_name = "N")]
+    block: u32,
+    /// The first seed
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    seed: u64,
+    /// How many seeds to try; stops at the first that finds something
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = value_parser!(u64).range(1..))]
+    seeds: u64,
+    /// The most waves that are resident at once
+    #[arg(long, value_name = "WAVES", default_value_t = Options::DEFAULT_RESIDENT_WAVES)]
+    resident: u32,
+    /// Bytes of dynamic LDS for each workgroup
+    #[arg(long, value_name = "BYTES", default_value_t = 0)]
+    lds: u32,
+    /// The real time that each seed may take
+    #[arg(long, value_name = "SECONDS", default_value_t = Options::DEFAULT_TIMEOUT.as_secs())]
+    timeout: u64,
+    /// Print only buffer argument I (counting all arguments from 0), as decimal u32 words
+    #[arg(long, value_name = "I")]
+    dump: Option<usize>,
+    /// Print one JSON object for each seed
+    #[arg(long)]
+    json: bool,
+}
+
+/// One line of `--json`.
+#[derive(Serialize)]
+struct Line<'a> {
+    kernel: &'a str,
+    target: &'a str,
+    grid: u32,
+    block: u32,
+    seed: u64,
+    ok: bool,
+    #[serde(flatten)]
+    report: &'a Report,
+}
+
+fn main() -> ExitCode {
+    match Cli::parse().run() {
+        Ok(true) => ExitCode::SUCCESS,
+        Ok(false) => ExitCode::from(1),
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::from(2)
+        }
+    }
+}
+
+impl Cli {
+    /// Says whether every seed was clean.
+    fn run(&self) -> Result<bool> {
+        let code = CodeObject::open(&self.file)?;
+        code.kernel(&self.kernel)?;
+        if let Some(index) = self.dump {
+            let is_buffer = matches!(self.args.get(index), Some(Arg::Zeroed(_)));
+            ensure!(
+                is_buffer,
+                "--dump {index} names no buffer; give the place of a buf: argument, counting all from 0"
+            );
+        }
+        let options = Options::default()
+            .resident_waves(self.resident)
+            .timeout(Duration::from_secs(self.timeout));
+        let check = Check::new(&code, &self.kernel)
+            .grid(self.grid)
+            .block(self.block);
+        let check = check
+            .args(self.args.clone())
+            .dynamic_lds(self.lds)
+            .options(options);
+
+        let mut tried = 0;
+        let last = loop {
+            let run = check.run(self.seed.wrapping_add(tried))?;
+            tried += 1;
+            if self.json {
+                self.say(&serde_json::to_string(&self.line(&code, &run))?)?;
+            }
+            if tried == self.seeds || !run.report.is_clean() {
+                break run;
+            }
+        };
+        if !self.json {
+            self.say(&self.summary(&code, &last))?;
+        }
+        if let Some(index) = self.dump {
+            print(last.words(index))?;
+        }
+        Ok(last.report.is_clean())
+    }
+
+    fn line<'a>(&'a self, code: &'a CodeObject, run: &'a Run) -> Line<'a> {
+        Line {
+            kernel: &self.kernel,
+            target: code.gfx(),
+            grid: self.grid,
+            block: self.block,
+            seed: run.seed,
+            ok: run.report.is_clean(),
+            report: &run.report,
+        }
+    }
+
+    fn summary(&self, code: &CodeObject, last: &Run) -> String {
+        let Report {
+            findings, counts, ..
+        } = &last.report;
+        let name = format!("{} on a simulated {}", self.kernel, code.gfx());
+        if !findings.is_empty() {
+            let findings: String = findings
+                .iter()
+                .map(|finding| format!("{finding}\n\n"))
+                .collect();
+            return format!(
+                "{findings}{name}: failed; replay it with --seed {}",
+                last.seed
+            );
+        }
+        format!(
+            "{name}: no findings in {} seed{}\nseed {}: {} instructions, {} agent RMWs, {} polls, {} invalidates, {} write-backs",
+            self.seeds,
+            if self.seeds == 1 { "" } else { "s" },
+            last.seed,
+            counts.instructions,
+            counts.agent_rmws,
+            counts.polls,
+            counts.invalidates,
+            counts.write_backs,
+        )
+    }
+
+    /// Prints to stdout, unless that is kept for a dump.
+    fn say(&self, text: &str) -> Result<()> {
+        if self.dump.is_none() {
+            return print([text]);
+        }
+        eprintln!("{text}");
+        Ok(())
+    }
+}
+
+/// A reader that has seen enough, as `head` does, is no error.
+fn print(lines: impl IntoIterator<Item = impl std::fmt::Display>) -> Result<()> {
+    let mut out = BufWriter::new(io::stdout().lock());
+    let written = lines
+        .into_iter()
+        .try_for_each(|line| writeln!(out, "{line}"));
+    match written.and_then(|()| out.flush()) {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        result => result.context("cannot write to stdout"),
+    }
+}
+
+fn parse_arg(text: &str) -> Result<Arg> {
+    let number = |digits: &str| {
+        let parsed = digits
+            .strip_prefix("0x")
+            .map_or_else(|| digits.parse(), |hex| u64::from_str_radix(hex, 16));
+        parsed.context("give a whole number from 0 to 2^64 - 1, in decimal or after 0x")
+    };
+    Ok(match text.split_once(':') {
+        Some(("u32", value)) => Arg::U32(
+            number(value)?
+                .try_into()
+                .context("it does not fit in 32 bits")?,
+        ),
+        Some(("u64", value)) => Arg::U64(number(value)?),
+        Some(("buf", bytes)) => Arg::Zeroed(number(bytes)?),
+        _ => bail!("write u32:5, u64:5 or buf:BYTES"),
+    })
+}

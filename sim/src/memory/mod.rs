@@ -1,0 +1,233 @@
+//! The GPU's address space: which addresses exist, and the bytes that every CU agrees on.
+
+mod host;
+
+use std::collections::VecDeque;
+
+pub(crate) use host::HostMemory;
+
+use crate::Error;
+use crate::isa::Atomic;
+
+/// Bytes in a cache line. Storage is padded to whole lines, so that a cache can fill from it.
+pub(crate) const LINE: usize = 64;
+
+/// Each allocation has a 4 GiB slot to itself, so an address names its allocation at once and a
+/// stray index lands in a gap. The slots lie below where operating systems put host memory.
+const SLOT_BITS: u32 = 32;
+const FIRST_SLOT: u64 = 0x1000;
+const SLOTS: usize = 0x4000;
+/// The gap below an allocation in its slot. At least as much is left above it.
+const GUARD_BYTES: u64 = 1 << 30;
+const MAX_ALLOCATION_BYTES: u64 = 2 << 30;
+/// Modules take the lowest of these slots that is free. One that is loaded again then gets its
+/// old address, and its code need not be decoded again.
+const MODULE_SLOTS: usize = 64;
+
+/// What lies behind an address.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Backing {
+    /// Code, constants and kernel arguments.
+    ReadOnly,
+    Device,
+    Host,
+}
+
+struct Allocation {
+    bytes: Vec<u8>,
+    len: u64,
+    writable_from: u64,
+}
+
+#[derive(Default)]
+pub(crate) struct Memory {
+    slots: Vec<Option<Allocation>>,
+    /// Oldest first. A slot is reused as late as possible, so that a dangling pointer faults.
+    freed: VecDeque<usize>,
+    mapped: Vec<HostMemory>,
+}
+
+impl Memory {
+    /// Allocates zeroed bytes, of which kernels can write those from `writable_from` on.
+    pub(crate) fn alloc(&mut self, len: u64, writable_from: u64) -> Result<u64, Error> {
+        let fresh = Some(self.slots.len().max(MODULE_SLOTS)).filter(|&slot| slot < SLOTS);
+        let slot = fresh.or_else(|| self.freed.pop_front());
+        let slot = slot.ok_or(Error::TooManyAllocations(SLOTS - MODULE_SLOTS))?;
+        self.fill_slot(slot, len, writable_from)
+    }
+
+    pub(crate) fn alloc_module(&mut self, len: u64, writable_from: u64) -> Result<u64, Error> {
+        match (0..MODULE_SLOTS).find(|&slot| self.slots.get(slot).is_none_or(Option::is_none)) {
+            Some(slot) => self.fill_slot(slot, len, writable_from),
+            None => self.alloc(len, writable_from),
+        }
+    }
+
+    fn fill_slot(&mut self, slot: usize, len: u64, writable_from: u64) -> Result<u64, Error> {
+        if len > MAX_ALLOCATION_BYTES {
+            return Err(Error::TooLarge {
+                what: "the buffer",
+                limit: MAX_ALLOCATION_BYTES,
+            });
+        }
+        self.slots
+            .resize_with(self.slots.len().max(slot + 1), || None);
+        self.slots[slot] = Some(Allocation {
+            bytes: vec![0; (len as usize).next_multiple_of(LINE)],
+            len,
+            writable_from,
+        });
+        Ok(((FIRST_SLOT + slot as u64) << SLOT_BITS) + GUARD_BYTES)
+    }
+
+    pub(crate) fn map(&mut self, memory: HostMemory) -> Result<u64, Error> {
+        let range = memory.range();
+        let overlaps =
+            |other: &HostMemory| other.range().start < range.end && range.start < other.range().end;
+        if split(range.start).0 < SLOTS || self.mapped.iter().any(overlaps) {
+            return Err(Error::AlreadyMapped(range.start));
+        }
+        self.mapped.push(memory);
+        Ok(range.start)
+    }
+
+    pub(crate) fn free(&mut self, address: u64) -> Result<(), Error> {
+        let (slot, offset) = split(address);
+        if offset == 0 && self.slots.get_mut(slot).and_then(Option::take).is_some() {
+            self.freed.extend((slot >= MODULE_SLOTS).then_some(slot));
+            return Ok(());
+        }
+        let mapping = self
+            .mapped
+            .iter()
+            .position(|memory| memory.range().start == address);
+        self.mapped
+            .swap_remove(mapping.ok_or(Error::BadAddress { address, len: 0 })?);
+        Ok(())
+    }
+
+    /// What holds the `len` bytes at `address`, if one allocation holds them all.
+    pub(crate) fn backing(&self, address: u64, len: u64) -> Option<Backing> {
+        let Some((allocation, offset)) = self.allocation(address) else {
+            let memory = self.host(address)?;
+            return (len <= memory.range().end - address).then_some(Backing::Host);
+        };
+        let writable = offset >= allocation.writable_from;
+        let backing = if writable {
+            Backing::Device
+        } else {
+            Backing::ReadOnly
+        };
+        (offset.checked_add(len)? <= allocation.len).then_some(backing)
+    }
+
+    /// Says where a bad address lies.
+    pub(crate) fn describe(&self, address: u64) -> String {
+        match self.allocation(address) {
+            Some((allocation, offset)) => {
+                format!(
+                    "at offset {} of an allocation of {} bytes",
+                    offset as i64, allocation.len
+                )
+            }
+            None if address < 1 << 16 => "through a null pointer".to_owned(),
+            None => "outside every allocation".to_owned(),
+        }
+    }
+
+    /// Reads bytes that have a [`Backing`], or that pad out a line of device memory.
+    pub(crate) fn read(&self, address: u64, bytes: &mut [u8]) {
+        if let Some((allocation, offset)) = self.allocation(address) {
+            bytes.copy_from_slice(&allocation.bytes[offset as usize..][..bytes.len()]);
+        } else if let Some(memory) = self.host(address) {
+            memory.read(address, bytes);
+        }
+    }
+
+    /// Writes bytes that have a [`Backing`], and says whether they changed.
+    pub(crate) fn write(&mut self, address: u64, bytes: &[u8]) -> bool {
+        match self.device_bytes(address, bytes.len()) {
+            Some(place) => overwrite(place, bytes),
+            None => self
+                .host(address)
+                .is_some_and(|memory| memory.write(address, bytes)),
+        }
+    }
+
+    /// Applies an atomic to an aligned word, and returns the old value and the new.
+    pub(crate) fn update(
+        &mut self,
+        address: u64,
+        update: Update,
+        drop_on_host: bool,
+    ) -> (u64, u64) {
+        match self.device_bytes(address, update.size.into()) {
+            Some(place) => update.apply_to(place),
+            None => self
+                .host(address)
+                .map_or((0, 0), |host| host.update(address, update, drop_on_host)),
+        }
+    }
+
+    pub(crate) fn device_bytes(&mut self, address: u64, len: usize) -> Option<&mut [u8]> {
+        let (slot, offset) = split(address);
+        let allocation = self.slots.get_mut(slot)?.as_mut()?;
+        Some(&mut allocation.bytes[offset as usize..][..len])
+    }
+
+    fn allocation(&self, address: u64) -> Option<(&Allocation, u64)> {
+        let (slot, offset) = split(address);
+        Some((self.slots.get(slot)?.as_ref()?, offset))
+    }
+
+    fn host(&self, address: u64) -> Option<&HostMemory> {
+        self.mapped
+            .iter()
+            .find(|memory| memory.range().contains(&address))
+    }
+}
+
+/// An address as a slot, and an offset from the start of the slot's allocation. Both wrap.
+fn split(address: u64) -> (usize, u64) {
+    let slot = (address >> SLOT_BITS).wrapping_sub(FIRST_SLOT);
+    (
+        slot as usize,
+        (address % (1 << SLOT_BITS)).wrapping_sub(GUARD_BYTES),
+    )
+}
+
+/// Copies `bytes` over `place`, and says whether that changed it.
+pub(crate) fn overwrite(place: &mut [u8], bytes: &[u8]) -> bool {
+    let changed = place != bytes;
+    place.copy_from_slice(bytes);
+    changed
+}
+
+/// Up to eight little-endian bytes as a number.
+pub(crate) fn word(bytes: &[u8]) -> u64 {
+    bytes
+        .iter()
+        .rfold(0, |word, &byte| word << 8 | u64::from(byte))
+}
+
+/// One lane's part of an atomic instruction.
+#[derive(Clone, Copy)]
+pub(crate) struct Update<'a> {
+    pub(crate) op: Atomic,
+    pub(crate) size: u8,
+    pub(crate) operands: &'a [u8; 16],
+}
+
+impl Update<'_> {
+    pub(crate) fn apply(self, old: u64) -> u64 {
+        self.op.apply(self.size, old, self.operands)
+    }
+
+    /// Returns the old value and the new.
+    pub(crate) fn apply_to(self, place: &mut [u8]) -> (u64, u64) {
+        let old = word(place);
+        let new = self.apply(old);
+        place.copy_from_slice(&new.to_le_bytes()[..place.len()]);
+        (old, new)
+    }
+}
