@@ -57,7 +57,7 @@ fn the_documented_flags_build_a_kernel_and_a_missing_one_stops_the_build() {
         .lines()
         .filter(|line| line.ends_with("# required"))
         .collect();
-    assert_eq!(required.len(), 4);
+    assert_eq!(required.len(), 5);
     for line in required {
         project.write(".cargo/config.toml", config.replace(line, ""));
         let flag = line.split('"').nth(1).unwrap().replace("gfx942", "gfxNNN");
