@@ -9,6 +9,11 @@ use wavelock_build::Target;
 
 use crate::hip::{self, Rocm};
 
+/// The processors that the simulator models. They stand here so that another is refused before it is compiled for.
+pub(crate) const SIMULATED: [&str; 6] = [
+    "gfx942", "gfx1100", "gfx90a", "gfx950", "gfx1030", "gfx1201",
+];
+
 #[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
 pub(crate) enum Backend {
     /// An AMD GPU, through ROCm
@@ -61,12 +66,14 @@ impl Machine {
 
     /// Whether HIP can run `target` here, or with `None`, anything at all.
     fn runs(&self, target: Option<&Target>) -> bool {
-        let is_variant_of = |gpu: &Target| {
-            target
-                .is_none_or(|target| target.to_string().split('-').next() == Some(&gpu.to_string()))
-        };
-        self.has_rocm && self.amd_gpus.iter().any(is_variant_of)
+        let runs =
+            |gpu: &Target| target.is_none_or(|target| is_variant_of(target, &gpu.to_string()));
+        self.has_rocm && self.amd_gpus.iter().any(runs)
     }
+}
+
+fn is_variant_of(target: &Target, processor: &str) -> bool {
+    target.to_string().split('-').next() == Some(processor)
 }
 
 pub(crate) fn has_nvidia_gpu() -> bool {
@@ -109,6 +116,11 @@ impl Choice {
             backend != Backend::Hip || machine.has_rocm,
             "the hip back end needs ROCm, which was not found; use `--backend sim`, or {}",
             hip::INSTALL
+        );
+        ensure!(
+            backend != Backend::Sim || SIMULATED.iter().any(|gfx| is_variant_of(&target, gfx)),
+            "{target} is not a target of the simulator; choose one of {}",
+            SIMULATED.join(", ")
         );
         Ok(Device { backend, target })
     }
@@ -164,6 +176,7 @@ mod tests {
 
     #[test]
     fn a_back_end_that_cannot_work_is_refused() {
+        assert!(choose(None, false, None, Some("gfx906")).contains("choose one of gfx942"));
         assert!(
             choose(None, false, Some(Backend::Sim), Some("sm_90")).contains("cannot run sm_90")
         );

@@ -9,7 +9,6 @@ mod shell;
 mod test;
 
 use std::ffi::OsString;
-use std::num::NonZero;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -79,8 +78,8 @@ struct Run {
     #[arg(long, value_parser = ["ticket", "abql", "pseudo", "spin"], ignore_case = true)]
     lock: Option<String>,
     /// Workgroups in a launch
-    #[arg(long, value_name = "N")]
-    grid: Option<NonZero<u32>>,
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    grid: Option<u32>,
     /// Threads in a workgroup
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=1024))]
     block: Option<u32>,
@@ -133,6 +132,7 @@ fn main() -> ExitCode {
 
 fn perform(task: Task) -> Result<ExitCode> {
     match task {
+        Task::Run(run) if run.list => return SUITE.run_without_code(&run.runner_options()),
         Task::Run(run) => return SUITE.run(&run.choice.for_suite()?, &run.runner_options()),
         Task::Bench { choice, options } => return BENCH.run(&choice.for_bench()?, &options),
         Task::Test { steps } => return test::run(&steps),

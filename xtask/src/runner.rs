@@ -42,7 +42,16 @@ impl Runner {
                 program.join().expect("compiling does not panic"),
             )
         });
-        let status = command(&program?, device, &code?).args(options).status()?;
+        self.finish(command(&program?, device, &code?).args(options))
+    }
+
+    /// Like [`run`](Self::run), for `options` with which the program launches nothing.
+    pub(crate) fn run_without_code(&self, options: &[OsString]) -> Result<ExitCode> {
+        self.finish(Command::new(self.compile(Backend::Sim, &[])?).args(options))
+    }
+
+    fn finish(&self, program: &mut Command) -> Result<ExitCode> {
+        let status = program.status()?;
         let code = status
             .code()
             .with_context(|| format!("{} was ended by {status}", self.package))?;

@@ -9,7 +9,7 @@ use anyhow::{Result, ensure};
 use clap::builder::{PossibleValue, PossibleValuesParser};
 use wavelock_build::{Kernels, Target};
 
-use crate::backend::{Backend, Choice, Device};
+use crate::backend::{Backend, Choice, Device, SIMULATED};
 use crate::runner::{self, SUITE};
 use crate::shell::{self, cargo, root};
 use crate::{hip, kernels};
@@ -47,17 +47,8 @@ const STEPS: &[Step] = &[
     Step { name: "embedding", about: "projects outside the checkout: build scripts, packages, git, cargo install", run: embedding },
 ];
 
-const SIMULATED: [&str; 9] = [
-    "gfx942",
-    "gfx1100",
-    "gfx90a",
-    "gfx950",
-    "gfx1030",
-    "gfx1201",
-    "gfx1030-wave64",
-    "gfx1100-wave64",
-    "gfx1201-wave64",
-];
+/// The other wave size on RDNA, and once the other code object version.
+const VARIANTS: [&str; 3] = ["gfx1030-wave64", "gfx1100-wave64", "gfx1201-wave64-v6"];
 
 pub(crate) fn step_names() -> PossibleValuesParser {
     STEPS
@@ -167,7 +158,7 @@ fn stable() -> Result<Outcome> {
 }
 
 fn compile_kernels() -> Result<Outcome> {
-    let all = targets(&[SIMULATED.as_slice(), &["sm_90"]].concat())?;
+    let all = targets(&[&SIMULATED[..], &VARIANTS, &["sm_90"]].concat())?;
     kernels::build_all(&SUITE.kernels(), &all)?;
     Ok(Outcome::Passed)
 }
@@ -202,7 +193,7 @@ fn loom() -> Result<Outcome> {
 
 fn suite() -> Result<Outcome> {
     let program = SUITE.compile(Backend::Sim, &[])?;
-    shell::in_parallel(&targets(&SIMULATED)?, |target| {
+    shell::in_parallel(&targets(&[&SIMULATED[..], &VARIANTS].concat())?, |target| {
         let code = kernels::build(&SUITE.kernels(), target)?;
         let start = Instant::now();
         shell::run_quietly(&mut runner::command(
