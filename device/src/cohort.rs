@@ -30,6 +30,44 @@ impl Cohort {
         Self { wave, members }
     }
 
+    /// Makes each lane of the same wave a cohort of its own.
+    #[inline(always)]
+    pub(crate) fn disbanded(self) -> Self {
+        let members = Lanes::only(wave::lane());
+        Self { members, ..self }
+    }
+
+    /// A collective: splits the cohorts by a further `object`.
+    #[inline(always)]
+    pub(crate) fn also_naming<T>(self, object: &T) -> Self {
+        if self.wave.ballot(self.len() > 1).is_empty() {
+            return self;
+        }
+        let strangers = self.wave.without(self.wave.naming(object));
+        let members = self.members.without(strangers);
+        Self { members, ..self }
+    }
+
+    /// A collective: disbands the cohorts unless every lane passes the same `value`.
+    #[inline(always)]
+    pub(crate) fn agreeing_on<T: Copy + Eq + Send>(self, value: T) -> Self {
+        // SAFETY: the lane is in `wave`, and `T` may be copied to another thread.
+        let first = unsafe { self.wave.read(&value, self.wave.lowest()) };
+        match self.wave.ballot(value != first).is_empty() {
+            true => self,
+            false => self.disbanded(),
+        }
+    }
+
+    /// The same cohort, for collectives among only the `served` lanes, which include its members.
+    #[inline(always)]
+    pub(crate) fn among(self, served: Lanes) -> Self {
+        Self {
+            wave: served,
+            ..self
+        }
+    }
+
     #[inline(always)]
     pub(crate) fn len(self) -> u32 {
         self.members.count()

@@ -45,6 +45,17 @@ pub unsafe trait DeviceData: Send + Sized + 'static {
     const NEEDS_RESIDENT_GRID: bool = false;
 }
 
+/// Implements [`DeviceData`] for a `$name<S>` that has a fixed layout, and only atomics of scope `S`.
+macro_rules! made_of_atomics {
+    ($name:ident) => {
+        // SAFETY: any bytes are valid atomics, and `S` covers at least a workgroup.
+        unsafe impl<S: $crate::scope::CrossWave> $crate::DeviceData for $name<S> {
+            const SYSTEM_SCOPE: bool = $crate::atomic::Atomic::<u32, S>::SYSTEM_SCOPE;
+        }
+    };
+}
+pub(crate) use made_of_atomics;
+
 macro_rules! plain {
     ($($type:ty),*) => {$(
         // SAFETY: any bytes are valid, and nothing changes through a shared reference.

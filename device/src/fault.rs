@@ -36,20 +36,12 @@ pub enum Fault {
     RecursiveLock,
     /// A thread tried to unlock a lock that it does not hold.
     UnlockByNonOwner,
-    /// One call was given the same lock twice.
-    SameLockTwice,
 }
 
 impl Fault {
     fn from_code(code: u32) -> Option<Self> {
         use Fault::*;
-        let all = [
-            Panic,
-            Stopped,
-            RecursiveLock,
-            UnlockByNonOwner,
-            SameLockTwice,
-        ];
+        let all = [Panic, Stopped, RecursiveLock, UnlockByNonOwner];
         all.into_iter().find(|&fault| fault as u32 == code)
     }
 
@@ -94,9 +86,6 @@ impl fmt::Display for Fault {
             Self::UnlockByNonOwner => {
                 "unlock by a non-owner: a thread tried to unlock a lock that it does not hold"
             }
-            Self::SameLockTwice => {
-                "same lock twice: one call was given the same lock more than once"
-            }
         })
     }
 }
@@ -127,7 +116,6 @@ pub(crate) fn announce_panic() {
 
 /// The fixed-rate clock, in nanoseconds from an arbitrary start.
 #[inline(always)]
-#[allow(dead_code)]
 pub(crate) fn clock_ns() -> u64 {
     arch::clock_ns(|| LINK.tick_ns.load(Relaxed))
 }

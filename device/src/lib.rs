@@ -19,26 +19,45 @@
 
 mod arch;
 pub mod atomic;
+mod barrier;
 mod cohort;
+mod condvar;
 mod data;
+mod deadline;
 mod driver;
 mod fault;
 pub mod grid;
+mod grid_barrier;
 mod job;
+mod latch;
 pub mod launch;
+mod lock_table;
 mod mutex;
+mod once;
 pub mod raw;
+mod rwlock;
 pub mod scope;
+mod semaphore;
 pub mod share;
 mod unroll;
+mod watch;
 pub mod wave;
 pub mod workgroup;
 
 #[cfg(loom)]
 pub use arch::model;
+pub use barrier::{Arrival, Barrier};
+pub use condvar::Condvar;
 pub use data::DeviceData;
+pub use deadline::TimedOut;
 pub use fault::Fault;
-pub use mutex::{Mutex, MutexGuard};
+pub use grid_barrier::GridBarrier;
+pub use latch::Latch;
+pub use lock_table::{LockKey, LockTable};
+pub use mutex::{Mutex, MutexGuard, SameLock};
+pub use once::{Once, OnceLock};
+pub use rwlock::RwLock;
+pub use semaphore::{BinarySemaphore, Semaphore};
 /// Derives [`DeviceData`](trait@DeviceData) for a `#[repr(C)]` struct whose fields have it.
 #[cfg(feature = "macros")]
 pub use wavelock_macros::DeviceData;

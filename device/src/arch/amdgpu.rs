@@ -11,6 +11,9 @@ use crate::fault::Fault;
 /// A lane that leaves a loop early is parked until its siblings follow.
 pub(crate) const LOCK_STEP: bool = true;
 
+/// A workgroup barrier does not wait for stores to land, so one wave cannot release another's.
+pub(crate) const BARRIER_DRAINS: bool = false;
+
 unsafe extern "C" {
     safe fn wavelock_grid_dim(axis: u32) -> u32;
     safe fn wavelock_workgroup_dim(axis: u32) -> u32;

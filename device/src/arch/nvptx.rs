@@ -12,6 +12,9 @@ use crate::fault::Fault;
 
 pub(crate) const LOCK_STEP: bool = false;
 
+/// A release after a barrier covers what the whole workgroup wrote before it.
+pub(crate) const BARRIER_DRAINS: bool = true;
+
 // Intrinsics rather than `asm!`, because LLVM knows that these are convergent.
 #[allow(improper_ctypes)]
 unsafe extern "unadjusted" {

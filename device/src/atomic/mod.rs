@@ -4,6 +4,7 @@
 
 mod ordering;
 mod value;
+mod wait;
 
 pub use core::sync::atomic::Ordering;
 use core::{cell::UnsafeCell, fmt, marker::PhantomData};

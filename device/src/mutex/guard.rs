@@ -6,7 +6,10 @@ use core::{
     ops::{Deref, DerefMut},
 };
 
-use crate::raw::{Hold, RawLock, TicketLock};
+use crate::{
+    raw::{Hold, RawLock, TicketLock},
+    watch::watch,
+};
 
 /// A locked [`Mutex`](super::Mutex). It dereferences to the value, and unlocks when dropped.
 ///
@@ -41,6 +44,17 @@ impl<'a, T, R: RawLock> MutexGuard<'a, T, R> {
     #[inline(always)]
     pub fn unlock(guard: Self) {
         drop(guard);
+    }
+
+    /// Unlocks, runs `f`, and locks again.
+    #[inline(always)]
+    pub(crate) fn unlocked<O>(guard: Self, f: impl FnOnce() -> O) -> (Self, O) {
+        let (value, lock) = (guard.value, guard._hold.lock());
+        drop(guard);
+        let result = f();
+        // The guard was proof that this lane is alone, so it may carry a hold out of the loop.
+        let _hold = watch(Hold::contend(lock));
+        (Self { value, _hold }, result)
     }
 }
 

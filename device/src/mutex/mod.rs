@@ -2,12 +2,15 @@
 
 mod combine;
 mod guard;
+mod several;
+mod timeout;
 mod turns;
 mod workgroup;
 
 use core::{cell::UnsafeCell, fmt};
 
 pub use guard::MutexGuard;
+pub use several::SameLock;
 
 use crate::{
     DeviceData,
@@ -22,6 +25,7 @@ use crate::{
 /// | call | from | use it |
 /// |---|---|---|
 /// | [`with`](Self::with), [`try_with`](Self::try_with) | any lanes | by default |
+/// | [`with_both`](Self::with_both), [`with_all`](Self::with_all) | any lanes | for several mutexes at once |
 /// | [`combine`](Self::combine) | any lanes | when the section is a small function of a small request |
 /// | [`combine_workgroup`](Self::combine_workgroup) | the whole workgroup | the same, for the most throughput |
 /// | [`with_workgroup`](Self::with_workgroup) | the whole workgroup | to work on the value in parallel |
@@ -134,6 +138,16 @@ impl<T, R: RawLock> Mutex<T, R> {
     /// Consumes the mutex and returns its value.
     pub fn into_inner(self) -> T {
         self.value.into_inner()
+    }
+
+    #[inline(always)]
+    pub(crate) fn raw(&self) -> &R {
+        &self.raw
+    }
+
+    #[inline(always)]
+    pub(crate) fn as_ptr(&self) -> *mut T {
+        self.value.get()
     }
 }
 

@@ -1,4 +1,4 @@
-//! Holding a raw lock: the one place where locks acquire and release.
+//! Holding a raw lock, with the acquire and release that this takes.
 
 use core::{cell::Cell, fmt, marker::PhantomData};
 
@@ -48,7 +48,6 @@ impl<'a, R: RawLock> Hold<'a, R> {
     /// A `poll` for the driver that contends for `lock`. Once called, it must be called until it
     /// is ready, or a FIFO lock waits for it for ever.
     #[inline(always)]
-    #[allow(dead_code)]
     pub(crate) fn contend(lock: &'a R) -> impl FnMut() -> Poll<Self> {
         let contender = Contender::new(lock);
         #[inline(always)]
@@ -85,6 +84,11 @@ impl<'a, R: RawLock> Hold<'a, R> {
         // SAFETY: the claim has just won.
         lock.try_join()
             .map(|claim| unsafe { Self::new(lock, claim) })
+    }
+
+    #[inline(always)]
+    pub(crate) fn lock(&self) -> &'a R {
+        self.lock
     }
 
     /// Waits for `lock`.

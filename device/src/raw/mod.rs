@@ -12,11 +12,13 @@
 
 mod array_queue;
 mod hold;
+mod hold_all;
 mod pseudo;
 mod ticket;
 
 pub use array_queue::{ArrayQueueLock, Ticket, Turn};
 pub(crate) use hold::Hold;
+pub(crate) use hold_all::LockSet;
 pub use pseudo::{PseudoLock, SpinLock};
 pub use ticket::TicketLock;
 
@@ -103,11 +105,11 @@ pub unsafe trait RawLock {
 /// The default `TURN` of the FIFO locks: less than the fastest hand-over at agent scope, which
 /// is three trips to the L2 cache. A waiter that wakes early only polls again, while one that
 /// oversleeps stalls everyone behind it.
-const TURN_NS: u32 = 256;
+pub(crate) const TURN_NS: u32 = 256;
 
 /// How long to sleep when at least `turns` holders must come and go first.
 #[inline(always)]
-fn sleep_for<S: Scope>(turns: u32, turn_ns: u32) -> Poll {
+pub(crate) fn sleep_for<S: Scope>(turns: u32, turn_ns: u32) -> Poll {
     // Within a workgroup a hand-over stays in LDS or the nearest cache.
     let turn_ns = match S::LEVEL {
         Level::Agent | Level::System => turn_ns,

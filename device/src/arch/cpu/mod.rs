@@ -19,6 +19,7 @@ use crate::fault::Fault;
 pub(super) mod memory;
 
 pub(crate) const LOCK_STEP: bool = false;
+pub(crate) const BARRIER_DRAINS: bool = true;
 
 macro_rules! word {
     ($word:ty, $signed:ty, $float:ty, $atomic:path) => {

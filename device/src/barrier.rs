@@ -1,0 +1,249 @@
+//! A reusable barrier among a set number of threads.
+
+use core::time::Duration;
+
+use crate::{
+    TimedOut,
+    arch::Level,
+    atomic::{
+        Atomic,
+        Ordering::{Acquire, Relaxed, Release},
+        fence,
+    },
+    cohort::Cohort,
+    data::made_of_atomics,
+    driver::Poll,
+    grid,
+    scope::{Agent, Scope},
+    watch::{watch, watch_timeout},
+    wave, workgroup,
+};
+
+/// A meeting point for a set number of threads, which can arrive, do other work, and then wait.
+///
+/// What a thread wrote before it arrived is visible to all that have waited for the same round.
+/// Any lanes may make any call. A count of zero, as in all-zero bytes, means every thread that
+/// the scope covers: those of the workgroup for [`Workgroup`](crate::scope::Workgroup), and those
+/// of the grid above that. For the whole grid, a [`GridBarrier`](crate::GridBarrier) is faster,
+/// and has the host check that the grid fits.
+///
+/// ```
+/// use wavelock::Barrier;
+///
+/// static STEP: Barrier = Barrier::new(2);
+///
+/// std::thread::spawn(|| (0..3).for_each(|_| STEP.arrive_and_wait()));
+/// for _ in 0..3 {
+///     let arrival = STEP.arrive();
+///     // Work that the other thread does not need goes here.
+///     arrival.wait();
+/// }
+/// ```
+///
+/// # Progress
+/// Exactly `count` threads take part, and none arrives again before the round is complete. They
+/// are all resident at once. The lanes of a wave all arrive before any of them waits, as they do
+/// when they make one call together.
+#[derive(Debug)]
+#[repr(C)]
+pub struct Barrier<S: Scope = Agent> {
+    /// | bits | meaning |
+    /// |---|---|
+    /// | 24..32 | the round |
+    /// | 0..24 | its arrivals |
+    ///
+    /// The last to arrive trades `count` arrivals for one round. Nobody waits for that second
+    /// trip to memory: `count` arrivals or more already mean the next round. It is 32 bits wide
+    /// because NVIDIA's LDS has no wider atomic add.
+    state: Atomic<u32, S>,
+    count: Atomic<u32, S>,
+}
+
+made_of_atomics!(Barrier);
+
+const ONE_ROUND: u32 = 1 << 24;
+/// Leaves room for the arrivals of two rounds.
+const MAX_COUNT: u32 = ONE_ROUND / 2;
+
+#[inline(always)]
+fn arrivals(state: u32) -> u32 {
+    state % ONE_ROUND
+}
+
+#[inline(always)]
+fn round(state: u32, count: u32) -> u32 {
+    state.wrapping_add(ONE_ROUND.wrapping_sub(count)) / ONE_ROUND
+}
+
+#[inline(always)]
+#[track_caller]
+const fn checked(count: u32) -> u32 {
+    assert!(count <= MAX_COUNT, "a barrier is for at most 2²³ threads");
+    count
+}
+
+impl<S: Scope> Barrier<S> {
+    /// Creates a barrier for `count` threads.
+    ///
+    /// # Panics
+    /// If `count` is more than 2²³, which is several times what any GPU holds at once.
+    #[track_caller]
+    pub const fn new(count: u32) -> Self {
+        Self {
+            state: Atomic::new(0),
+            count: Atomic::new(checked(count)),
+        }
+    }
+
+    /// Starts again, for `count` threads. Order it against every other call, with
+    /// [`workgroup::barrier`] for instance.
+    ///
+    /// # Panics
+    /// As for [`new`](Self::new).
+    #[inline(always)]
+    #[track_caller]
+    pub fn reset(&self, count: u32) {
+        self.count.store(checked(count), Relaxed);
+        self.state.store(0, Relaxed);
+    }
+
+    /// Counts the caller in, without waiting.
+    #[inline(always)]
+    pub fn arrive(&self) -> Arrival<'_, S> {
+        let cohort = Cohort::naming(self);
+        let count = self.count.load(Relaxed);
+        cohort.wave.sync();
+        let before = match cohort.is_leader() {
+            // Pairs with the acquire in `Arrival::poll`.
+            true => self.state.fetch_add(cohort.len(), Release),
+            false => 0,
+        };
+
+        let count = if count == 0 { Self::everyone() } else { count };
+        let after = before.wrapping_add(cohort.len());
+        if cohort.is_leader() && round(after, count) != round(before, count) {
+            self.state.fetch_add(ONE_ROUND.wrapping_sub(count), Relaxed);
+        }
+        Arrival {
+            state: &self.state,
+            round: round(cohort.broadcast(before), count),
+            count,
+        }
+    }
+
+    /// Counts the caller in, and blocks until the round is complete.
+    #[inline(always)]
+    pub fn arrive_and_wait(&self) {
+        self.arrive().wait();
+    }
+
+    #[inline(always)]
+    fn everyone() -> u32 {
+        match S::LEVEL {
+            Level::Thread => 1,
+            Level::Wave => {
+                let before = workgroup::wave_index() as u32 * wave::size();
+                wave::size().min(workgroup::size() as u32 - before)
+            }
+            Level::Workgroup => workgroup::size() as u32,
+            Level::Agent | Level::System => grid::size() as u32,
+        }
+    }
+}
+
+/// A barrier for every thread that `S` covers.
+impl<S: Scope> Default for Barrier<S> {
+    fn default() -> Self {
+        Self::new(0)
+    }
+}
+
+/// A thread's arrival in one round of a [`Barrier`]. A thread that need not wait drops it.
+///
+/// ```
+/// use core::time::Duration;
+/// use wavelock::{Barrier, TimedOut};
+///
+/// let barrier: Barrier = Barrier::new(2);
+/// let first = barrier.arrive();
+/// assert_eq!(first.wait_timeout(Duration::from_micros(50)), Err(TimedOut));
+/// std::thread::scope(|s| drop(s.spawn(|| barrier.arrive_and_wait())));
+/// first.wait();
+/// ```
+///
+/// It is good for its own round only:
+///
+/// ```compile_fail,E0382
+/// # let barrier: wavelock::Barrier = wavelock::Barrier::new(1);
+/// let arrival = barrier.arrive();
+/// arrival.wait();
+/// arrival.wait();
+/// ```
+#[derive(Debug)]
+#[must_use = "arriving does not wait"]
+pub struct Arrival<'a, S: Scope = Agent> {
+    state: &'a Atomic<u32, S>,
+    round: u32,
+    count: u32,
+}
+
+impl<S: Scope> Arrival<'_, S> {
+    /// Blocks until the round is complete.
+    ///
+    /// # Progress
+    /// As for [`Barrier`].
+    #[inline(always)]
+    pub fn wait(self) {
+        watch(|| self.poll());
+    }
+
+    /// Like [`wait`](Self::wait), but gives up after `timeout`. The arrival still counts, and can
+    /// be waited on again.
+    #[inline(always)]
+    pub fn wait_timeout(&self, timeout: Duration) -> Result<(), TimedOut> {
+        watch_timeout(timeout, || self.poll())
+    }
+
+    #[inline(always)]
+    fn poll(&self) -> Poll {
+        let state = self.state.load(Relaxed);
+        if round(state, self.count) != self.round {
+            // Pairs with the release in each `arrive`.
+            fence::<S>(Acquire);
+            return Poll::Ready(());
+        }
+        // Polls queue at the same address as arrivals, about 2 ns a wave. So a crowd sleeps for a
+        // fraction of the time that it takes to arrive, and a workgroup does not sleep at all.
+        let missing = self.count.saturating_sub(arrivals(state));
+        Poll::Sleep(match S::LEVEL {
+            Level::Agent | Level::System => (self.count + missing) / 4096 * 64,
+            _ => 0,
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn rounds_complete_across_the_wrap() {
+        let barrier: Barrier = Barrier::new(3);
+        for _ in 0..600 {
+            let early = [barrier.arrive(), barrier.arrive()];
+            assert_ne!(early[1].poll(), Poll::Ready(()));
+            barrier.arrive_and_wait();
+            assert_eq!(early[0].poll(), Poll::Ready(()));
+        }
+    }
+
+    #[test]
+    fn a_round_is_complete_before_its_last_arrival_has_tidied_up() {
+        for count in [1, 3, MAX_COUNT] {
+            assert_eq!(round(count - 1, count), 0);
+            assert_eq!(round(count, count), 1);
+            assert_eq!(round(2 * count - 1, count), 1);
+            assert_eq!(round(ONE_ROUND + count - 1, count), 1);
+        }
+    }
+}

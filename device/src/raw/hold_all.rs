@@ -1,0 +1,201 @@
+//! Holding several raw locks at once.
+//!
+//! Everyone takes them in the order of their addresses, so nobody waits for a thread that waits
+//! for them. Each lane does so a step at a time, inside the driver's `poll`, so the siblings that
+//! it may be waiting for go on being served.
+//!
+//! The loops here have a constant length and are meant to unroll: an array that is indexed at run
+//! time ends up in scratch memory.
+
+use core::{array, mem::MaybeUninit, ptr};
+
+use super::{Poll, RawLock};
+use crate::{
+    atomic::{
+        Ordering::{Acquire, Release},
+        fence,
+    },
+    cohort::Cohort,
+};
+
+/// Locks in the order in which to take them. One that is there more than once is taken once.
+pub(crate) struct LockSet<'a, R, const N: usize>([&'a R; N]);
+
+impl<R, const N: usize> Clone for LockSet<'_, R, N> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<R, const N: usize> Copy for LockSet<'_, R, N> {}
+
+type Claims<R, const N: usize> = [MaybeUninit<<R as RawLock>::Claim>; N];
+
+impl<'a, R: RawLock, const N: usize> LockSet<'a, R, N> {
+    #[inline(always)]
+    pub(crate) fn new(mut locks: [&'a R; N]) -> Self {
+        for pass in 0..N {
+            for i in 1..N {
+                let (a, b) = (locks[i - 1], locks[i]);
+                if (i + pass) % 2 == 1 {
+                    let swap = ptr::from_ref(a) > ptr::from_ref(b);
+                    (locks[i - 1], locks[i]) = if swap { (b, a) } else { (a, b) };
+                }
+            }
+        }
+        Self(locks)
+    }
+
+    #[inline(always)]
+    fn is_repeat(self, i: usize) -> bool {
+        i > 0 && ptr::eq(self.0[i - 1], self.0[i])
+    }
+
+    #[inline(always)]
+    pub(crate) fn has_repeats(self) -> bool {
+        (0..N).any(|i| self.is_repeat(i))
+    }
+
+    /// Groups the active lanes that want exactly the same locks.
+    #[inline(always)]
+    pub(crate) fn cohort(self) -> Cohort {
+        let Some((first, rest)) = self.0.split_first() else {
+            return Cohort::alone();
+        };
+        (rest.iter()).fold(Cohort::naming(*first), |cohort, lock| {
+            cohort.also_naming(*lock)
+        })
+    }
+
+    /// A `poll` for the driver, with the same duty as that of [`Hold::contend`](super::Hold).
+    #[inline(always)]
+    pub(crate) fn contend(self) -> impl FnMut() -> Poll<HoldAll<'a, R, N>> {
+        let mut claims: Claims<R, N> = [MaybeUninit::uninit(); N];
+        let (mut held, mut joined) = (0_u32, false);
+        #[inline(always)]
+        move || {
+            let mut nap = 0;
+            for (i, claim) in claims.iter_mut().enumerate() {
+                if held != i as u32 {
+                    continue;
+                }
+                let answer = if self.is_repeat(i) {
+                    Poll::Ready(())
+                } else if joined {
+                    // SAFETY: joining wrote the claim.
+                    self.0[i].poll(unsafe { claim.assume_init_mut() })
+                } else {
+                    let (new, answer) = self.0[i].join();
+                    claim.write(new);
+                    answer
+                };
+                match answer {
+                    Poll::Ready(()) => (held, joined) = (held + 1, false),
+                    Poll::Sleep(nanos) => (nap, joined) = (nanos, true),
+                }
+            }
+            match held == N as u32 {
+                // SAFETY: every claim has won, and the driver does not poll a winner again.
+                true => Poll::Ready(unsafe { HoldAll::new(self, claims) }),
+                false => Poll::Sleep(nap),
+            }
+        }
+    }
+
+    /// Takes all the locks if that needs no waiting, and otherwise none.
+    #[inline(always)]
+    pub(crate) fn try_take(self) -> Option<HoldAll<'a, R, N>> {
+        let mut held = 0;
+        let claims = array::from_fn(|i| {
+            let mut claim = MaybeUninit::uninit();
+            if held == i {
+                if self.is_repeat(i) {
+                    held += 1;
+                } else if let Some(won) = self.0[i].try_join() {
+                    claim.write(won);
+                    held += 1;
+                }
+            }
+            claim
+        });
+        if held == N {
+            // SAFETY: every claim has won.
+            return Some(unsafe { HoldAll::new(self, claims) });
+        }
+        if held > 0 {
+            // A lock may be released by a store, which passes on nothing that was not acquired.
+            fence::<R::Scope>(Acquire);
+            // SAFETY: those claims have won, and are dropped here.
+            unsafe { self.release(&claims, held) };
+        }
+        None
+    }
+
+    /// Tells each lock that the calling lane now works under it.
+    ///
+    /// # Safety
+    /// They are held on the caller's behalf.
+    #[inline(always)]
+    pub(crate) unsafe fn adopt(self) {
+        for lock in self.0 {
+            // SAFETY: the caller's promise.
+            unsafe { lock.adopt() };
+        }
+    }
+
+    /// # Safety
+    /// `claims` hold the first `held` locks, and are not used again.
+    #[inline(always)]
+    unsafe fn release(self, claims: &Claims<R, N>, held: usize) {
+        // Pairs with the acquire of each lock's next holder.
+        fence::<R::Scope>(Release);
+        for (i, claim) in claims.iter().enumerate() {
+            if i < held && !self.is_repeat(i) {
+                // SAFETY: the caller's promise.
+                unsafe { self.0[i].release(claim.assume_init()) };
+            }
+        }
+    }
+}
+
+/// Like a [`Hold`](super::Hold) on each lock of a set, but with one pair of fences for them all.
+pub(crate) struct HoldAll<'a, R: RawLock, const N: usize> {
+    locks: LockSet<'a, R, N>,
+    claims: Claims<R, N>,
+}
+
+impl<'a, R: RawLock, const N: usize> HoldAll<'a, R, N> {
+    /// # Safety
+    /// `claims` hold `locks`, and nothing else will release them.
+    #[inline(always)]
+    unsafe fn new(locks: LockSet<'a, R, N>, claims: Claims<R, N>) -> Self {
+        // Pairs with the release of each lock's last holder.
+        fence::<R::Scope>(Acquire);
+        Self { locks, claims }
+    }
+}
+
+impl<R: RawLock, const N: usize> Drop for HoldAll<'_, R, N> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        // SAFETY: the claims hold the locks, and this is their last use.
+        unsafe { self.locks.release(&self.claims, N) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::raw::TicketLock;
+
+    #[test]
+    fn every_choice_of_five_locks_is_put_in_address_order() {
+        let locks: [TicketLock; 5] = Default::default();
+        for choice in 0..5_usize.pow(5) {
+            let mut picked: [_; 5] = array::from_fn(|i| &locks[choice / 5_usize.pow(i as u32) % 5]);
+            let set = LockSet::new(picked);
+            picked.sort_unstable_by_key(|lock| ptr::from_ref(*lock));
+            assert_eq!(set.0.map(ptr::from_ref), picked.map(ptr::from_ref));
+        }
+    }
+}

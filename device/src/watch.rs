@@ -1,0 +1,52 @@
+//! Waiting for something that is there for everyone once it has happened, such as an open latch.
+
+use core::time::Duration;
+
+use crate::{
+    cohort::Cohort,
+    deadline::{Deadline, TimedOut},
+    driver::{Poll, drive},
+};
+
+/// Blocks until `poll` is ready, in each lane.
+///
+/// It forms no cohorts, because loads of one address by a whole wave are one request as it is.
+/// The lanes return together, so a prize that a sibling may be waiting for must not be won here.
+#[inline(always)]
+pub(crate) fn watch<W>(poll: impl FnMut() -> Poll<W>) -> W {
+    // SAFETY: a lane that is a cohort of its own is its leader, so it gets the prize.
+    drive(Cohort::alone(), poll, |prize, _| unsafe {
+        prize.unwrap_unchecked()
+    })
+}
+
+/// Like [`watch`], but gives up after `timeout`.
+#[inline(always)]
+pub(crate) fn watch_timeout<W>(
+    timeout: Duration,
+    mut poll: impl FnMut() -> Poll<W>,
+) -> Result<W, TimedOut> {
+    let deadline = Deadline::after(timeout);
+    watch(move || deadline.bound(poll()))
+}
+
+/// A `poll` for a waiter that cannot tell how long it has to go. It sleeps for about a quarter
+/// of the time that it has waited, which is also how late it can be.
+#[inline(always)]
+pub(crate) fn backing_off<W>(mut ask: impl FnMut() -> Option<W>) -> impl FnMut() -> Poll<W> {
+    /// A quarter of the trip to memory that each attempt takes.
+    const STEP_NS: u32 = 64;
+    /// At this pace ten thousand waves, a full GPU, leave one address time to spare for updates.
+    const LONGEST_NS: u32 = 32_768;
+
+    let mut nap = 0;
+    #[inline(always)]
+    move || match ask() {
+        Some(won) => Poll::Ready(won),
+        None => {
+            let now = nap;
+            nap = LONGEST_NS.min(nap + nap / 4 + STEP_NS);
+            Poll::Sleep(now)
+        }
+    }
+}
