@@ -39,7 +39,7 @@ impl Report {
 pub struct Counts {
     /// Atomic read-modify-write requests to global memory, one for each active lane.
     pub agent_rmws: u64,
-    /// Loads that went past the CU's own cache, as atomic loads do, one for each wave.
+    /// Atomic loads of global memory, and atomics that left it as it was, one for each wave.
     pub polls: u64,
     /// Cache invalidations, one for each wave. A run of instructions that invalidates one level
     /// after another counts once.

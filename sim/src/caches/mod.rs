@@ -34,7 +34,7 @@ pub(crate) struct Port {
 }
 
 /// The nearest level that may answer a load, or a level to invalidate.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Level {
     Scalar,
     First,
@@ -104,20 +104,16 @@ impl<'a> Caches<'a> {
     }
 
     fn fetch(&mut self, cu: usize, level: Level, line: u64) -> Line {
-        if let Some(data) = self.cache(cu, level).and_then(|cache| cache.get(line)) {
+        if level >= Level::Middle {
             // A load that goes past the first level must not overtake its CU's writes.
-            let data = *data;
-            if level != Level::Middle || !self.land(cu, bit(line), |_| false) {
-                return data;
-            }
-            return self.fetch(cu, level, line);
+            self.land(cu, bit(line), |_| false);
+        }
+        if let Some(data) = self.cache(cu, level).and_then(|cache| cache.get(line)) {
+            return *data;
         }
         let data = match level {
             Level::Scalar | Level::First => self.fetch(cu, Level::Middle, line),
-            Level::Middle | Level::Memory => {
-                self.land(cu, bit(line), |_| false);
-                self.behind_middle(cu, line)
-            }
+            Level::Middle | Level::Memory => self.behind_middle(cu, line),
         };
         match self.cache(cu, level) {
             Some(cache) => cache.fill(line, data),
@@ -201,10 +197,9 @@ impl<'a> Caches<'a> {
         (0..self.clusters.len()).for_each(|cluster| self.clean(cluster));
     }
 
-    /// Says whether anything landed.
-    fn land(&mut self, cu: usize, lines: u64, pick: impl Fn(&Posted) -> bool) -> bool {
+    fn land(&mut self, cu: usize, lines: u64, pick: impl Fn(&Posted) -> bool) {
         if self.cus[cu].in_flight.len() == 0 {
-            return false;
+            return;
         }
         let writes = self.cus[cu].in_flight.take(lines, pick);
         for write in &writes {
@@ -216,7 +211,6 @@ impl<'a> Caches<'a> {
                 }
             }
         }
-        !writes.is_empty()
     }
 
     fn store(&mut self, cu: usize, address: u64, bytes: &[u8], through: bool) {

@@ -145,6 +145,15 @@ pub(crate) struct Access {
 }
 
 impl Access {
+    /// Whether every lane has the same address.
+    pub(crate) fn is_uniform(&self) -> bool {
+        let first = self.lanes.trailing_zeros() as usize;
+        let span = first..MAX_LANES - self.lanes.leading_zeros() as usize;
+        let same = |lane: usize| self.address[lane] == self.address[first];
+        span.into_iter()
+            .all(|lane| same(lane) || self.lanes >> lane & 1 == 0)
+    }
+
     pub(crate) fn place(&self, lane: usize) -> Place {
         let address = self.address[lane];
         let aperture = match self.space {

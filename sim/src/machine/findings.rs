@@ -1,6 +1,6 @@
 //! Turns what the machine notices into findings.
 
-use super::dispatch::Dispatch;
+use super::Machine;
 use crate::race::{Conflict, Gap, Origin};
 use crate::{Error, Finding, FindingKind};
 
@@ -59,7 +59,7 @@ impl Race {
     pub(super) fn note(
         race: &mut Option<Self>,
         conflict: Option<Conflict>,
-        lane: usize,
+        lanes: u64,
         address: u64,
     ) {
         if let Some(conflict) = conflict {
@@ -68,43 +68,37 @@ impl Race {
                 address,
                 lanes: 0,
             })
-            .lanes |= 1 << lane;
+            .lanes |= lanes;
         }
     }
 }
 
+#[derive(Default)]
 pub(super) struct Findings {
-    seed: u64,
     list: Vec<Finding>,
     /// The pair of instructions of each race in the list.
     races: Vec<(u64, u64)>,
 }
 
 impl Findings {
-    pub(super) fn new(seed: u64) -> Self {
-        Self {
-            seed,
-            list: Vec::new(),
-            races: Vec::new(),
-        }
-    }
-
     /// Whether a race of the instruction at `pc` would add anything to the list.
     pub(super) fn is_new(&self, pc: u64, race: &Race) -> bool {
         self.races.len() < MAX_RACES && !self.races.contains(&(pc, race.conflict.write.pc))
     }
 
-    pub(super) fn add_race(
-        &mut self,
-        dispatches: &[Dispatch],
-        kind: FindingKind,
-        origin: Origin,
-        race: Race,
-    ) {
-        if !self.is_new(origin.pc, &race) {
+    pub(super) fn into_list(self) -> Vec<Finding> {
+        self.list
+    }
+}
+
+impl Machine<'_> {
+    pub(super) fn add_race(&mut self, kind: FindingKind, origin: Origin, race: Race) {
+        if !self.findings.is_new(origin.pc, &race) {
             return;
         }
-        self.races.push((origin.pc, race.conflict.write.pc));
+        self.findings
+            .races
+            .push((origin.pc, race.conflict.write.pc));
         let effect = match kind {
             FindingKind::StaleRead => "this read can miss the other wave's write",
             _ => "this write and the other wave's can land in either order",
@@ -125,28 +119,19 @@ impl Findings {
             ..origin
         };
         let problem = Problem::new(kind, origin, format!("{effect}: {cause}")).at(race.address);
-        self.add(
-            dispatches,
-            Problem {
-                other: Some(race.conflict.write),
-                ..problem
-            },
-        );
+        let other = Some(race.conflict.write);
+        self.add_finding(Problem { other, ..problem });
     }
 
-    pub(super) fn add(&mut self, dispatches: &[Dispatch], problem: Problem) {
-        let site = |origin: Origin| dispatches[origin.dispatch as usize].site(origin);
-        self.list.push(Finding {
+    pub(super) fn add_finding(&mut self, problem: Problem) {
+        let site = |origin: Origin| self.dispatches[origin.dispatch as usize].site(origin);
+        self.findings.list.push(Finding {
             kind: problem.kind,
             detail: problem.detail,
             site: site(problem.origin),
             other: problem.other.map(site),
             address: problem.address,
-            seed: self.seed,
+            seed: self.options.seed,
         });
-    }
-
-    pub(super) fn into_list(self) -> Vec<Finding> {
-        self.list
     }
 }

@@ -6,14 +6,14 @@
 //! - In LDS, and within a workgroup on some targets, an atomic load *is* a plain load. A flag
 //!   decides where the wave goes next; data ends up in what the wave writes.
 
-use super::access::{flat, on_scratch, signature};
+use super::access::{Route, flat, is_compare_swap};
 use super::findings::Race;
 use super::turn::Turn;
 use super::workgroup::Scratch;
 use crate::FindingKind;
 use crate::caches::Level;
 use crate::hash::AddressMap;
-use crate::isa::{Access, AccessKind, Atomic, CacheOp, Effect, Program, Wave, lanes_of};
+use crate::isa::{Access, AccessKind, CacheOp, Effect, Program, Wave, lanes_of};
 
 /// How many instructions a copy may run.
 const HORIZON: u32 = 20_000;
@@ -42,6 +42,7 @@ pub(super) struct Verdicts(AddressMap<u8>);
 pub(super) struct Ghost {
     pub(super) registers: Wave,
     pub(super) access: Box<Access>,
+    route: Route,
     scratch: Scratch,
     budget: u32,
     /// Whether it has invalidated a cache, with no barrier before that.
@@ -59,14 +60,8 @@ impl Ghost {
         self.budget > 0
     }
 
-    fn compares_and_swaps(&self) -> bool {
-        matches!(
-            self.access.kind,
-            AccessKind::Atomic {
-                op: Atomic::CompareSwap,
-                ..
-            }
-        )
+    fn signature(&self) -> u64 {
+        self.route.signature(0, &self.access)
     }
 
     pub(super) fn touches(&self, address: u64) -> bool {
@@ -106,12 +101,7 @@ impl Turn<'_, '_> {
         match verdict {
             Verdict::Harmless => *tries = MAX_TRIES,
             Verdict::Unknown => *tries += 1,
-            Verdict::Race => {
-                let dispatches = &self.machine.dispatches;
-                self.machine
-                    .findings
-                    .add_race(dispatches, FindingKind::StaleRead, origin, race);
-            }
+            Verdict::Race => self.machine.add_race(FindingKind::StaleRead, origin, race),
         }
     }
 
@@ -119,7 +109,7 @@ impl Turn<'_, '_> {
         while self.haunt(program, &mut ghost) && !ghost.writes() {
             ghost.registers.complete(program, &ghost.access);
         }
-        let seeds = ghost.compares_and_swaps() && ghost.touches(address);
+        let seeds = is_compare_swap(&ghost.access) && ghost.touches(address);
         if seeds {
             Verdict::Harmless
         } else {
@@ -150,11 +140,11 @@ impl Turn<'_, '_> {
             if alive != [true; 2]
                 || saw.place() != missed.place()
                 || polls
-                || saw.compares_and_swaps()
+                || is_compare_swap(&saw.access)
             {
                 return Verdict::Harmless;
             }
-            if saw.writes() && signature(0, &saw.access) != signature(0, &missed.access) {
+            if saw.writes() && saw.signature() != missed.signature() {
                 return Verdict::Race;
             }
             saw.registers.complete(program, &saw.access);
@@ -166,6 +156,7 @@ impl Turn<'_, '_> {
         Ghost {
             registers,
             access: Box::default(),
+            route: Route::default(),
             scratch: self.wave().scratch.clone(),
             budget: HORIZON,
             acquired: false,
@@ -179,10 +170,8 @@ impl Turn<'_, '_> {
         let Ghost {
             registers,
             access,
-            scratch,
             budget,
-            acquired,
-            met_barrier,
+            ..
         } = ghost;
         while *budget > 0 {
             match registers.run(program, budget, access) {
@@ -190,7 +179,8 @@ impl Turn<'_, '_> {
                     let Ok(route) = self.route(access) else {
                         return false;
                     };
-                    on_scratch(scratch, access, route.scratch);
+                    ghost.route = route;
+                    ghost.scratch.perform(access, route.scratch);
                     if route.scratch == access.lanes {
                         registers.complete(program, access);
                         continue;
@@ -206,9 +196,11 @@ impl Turn<'_, '_> {
                     registers.complete_scalar_load(program, bytes);
                 }
                 Effect::Clock(_) => registers.complete_clock(program, 0),
-                Effect::Cache(op, _) => *acquired |= !*met_barrier && op != CacheOp::WriteBack,
+                Effect::Cache(op, _) => {
+                    ghost.acquired |= !ghost.met_barrier && op != CacheOp::WriteBack
+                }
                 Effect::Barrier | Effect::BarrierSignal | Effect::BarrierWait => {
-                    *met_barrier = true
+                    ghost.met_barrier = true
                 }
                 Effect::Preempted | Effect::Wait(_) | Effect::Sleep(_) | Effect::Wakeup => {}
                 Effect::End | Effect::Trap(_) | Effect::Unsupported | Effect::WildJump(_) => {

@@ -84,7 +84,7 @@ pub(crate) fn run(
         time: 0,
         verdicts: Verdicts::default(),
         accesses: Vec::new(),
-        findings: Findings::new(options.seed),
+        findings: Findings::default(),
         counts: Counts::default(),
     };
     let outcome = machine.run(launches, first_id);
@@ -94,7 +94,7 @@ pub(crate) fn run(
     }
     match outcome {
         Ok(()) => {}
-        Err(Stop::Finding(problem)) => machine.findings.add(&machine.dispatches, *problem),
+        Err(Stop::Finding(problem)) => machine.add_finding(*problem),
         Err(Stop::Error(error)) => return Err(error),
     }
     Ok(Report {

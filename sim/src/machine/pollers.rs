@@ -62,7 +62,7 @@ impl Pollers {
         schedule: &mut Schedule,
         wave: WaveId,
         repeat: Repeat,
-        addresses: impl Iterator<Item = u64>,
+        addresses: Vec<u64>,
     ) -> Parked {
         let Repeat {
             since, last_poll, ..
@@ -72,7 +72,7 @@ impl Pollers {
             wave,
             last_poll,
         };
-        let mut queues: Vec<_> = addresses.map(queue_of).collect();
+        let mut queues: Vec<_> = addresses.into_iter().map(queue_of).collect();
         queues.sort_unstable();
         queues.dedup();
         for &index in &queues {

@@ -119,7 +119,7 @@ impl<'t, 'a> Turn<'t, 'a> {
             .spent
             .saturating_add(instructions * wave.cycles_per_instruction);
         if let Some(watch) = &mut wave.watch {
-            watch.instructions += instructions;
+            watch.work += instructions;
         }
         effect
     }
@@ -236,7 +236,7 @@ impl<'t, 'a> Turn<'t, 'a> {
             self.machine.caches.invalidate(wave.port.cu, level);
             self.group.order.invalidate(self.index, level);
         }
-        wave.plain_reads = Default::default();
+        wave.plain_reads.forget();
         // The second instruction of a sequence directly follows the first, which takes 8 bytes.
         let pc = wave.registers.stopped_at();
         let previous = std::mem::replace(&mut wave.invalidated_at, pc);
@@ -300,7 +300,7 @@ impl<'t, 'a> Turn<'t, 'a> {
             wave.status = Status::AtBarrier;
             return Flow::Retry;
         }
-        wave.plain_reads = Default::default();
+        wave.plain_reads.forget();
         self.group.order.learn(self.index, barrier.teaches);
         self.observe(Sign::Barrier);
         let pause = self.machine.schedule.pause();

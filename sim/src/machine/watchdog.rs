@@ -9,7 +9,7 @@
 use std::time::{Duration, Instant};
 
 use super::Machine;
-use super::access::first_address;
+use super::access::{Route, first_address};
 use super::schedule::{CYCLES_PER_SECOND, Cycles};
 use super::turn::Turn;
 use super::workgroup::{Status, WaveState};
@@ -19,7 +19,9 @@ use crate::isa::{Access, AccessKind};
 /// Instructions without progress before waves are studied, and more for each resident wave.
 const GRACE: u64 = 30_000;
 const GRACE_PER_WAVE: u64 = 200;
-/// Instructions for which the first wave seen at each poll must spin, shared among those waves.
+/// Work is counted in instructions. Each further lane of an access costs about this many.
+const WORK_PER_LANE: u64 = 3;
+/// The work for which the first wave seen at each poll must spin, shared among those waves.
 /// A loop that gives up by itself has this long to do so.
 const SPIN_OF_LEADERS: u64 = 10_000_000;
 /// The same for all the other waves together.
@@ -54,8 +56,8 @@ pub(super) enum Sign<'a> {
     Read {
         signature: u64,
         access: &'a Access,
+        route: Route,
         atomic: bool,
-        host: bool,
     },
     Sleep,
     Clock,
@@ -77,8 +79,8 @@ pub(super) struct Poll {
 #[derive(Default)]
 pub(super) struct Watch {
     stall: u64,
-    /// Instructions and repeated reads, since the wave last read anything new.
-    pub(super) instructions: u64,
+    /// Its work and its repeated reads, since it last read anything new.
+    pub(super) work: u64,
     repeats: u64,
     /// How often it has made each read.
     reads: AddressMap<u64>,
@@ -169,7 +171,7 @@ impl Machine<'_> {
             SPIN_OF_FOLLOWERS / u64::from(self.resident_waves)
         };
         let polls = self.is_recent(watch.waited) && watch.repeats >= MIN_REPEATS;
-        watch.cycle.found || (polls && watch.instructions >= enough)
+        watch.cycle.found || (polls && watch.work >= enough)
     }
 
     /// Whether a wave is held at a barrier, and not just passing one in each round of its loop.
@@ -227,8 +229,8 @@ impl Turn<'_, '_> {
             Sign::Read {
                 signature,
                 access,
+                route,
                 atomic,
-                host,
             } => {
                 let poll = Poll {
                     pc: wave.registers.stopped_at(),
@@ -237,8 +239,13 @@ impl Turn<'_, '_> {
                     is_rmw: access.kind != AccessKind::Load,
                 };
                 watch.read(signature, poll);
+                watch.work += WORK_PER_LANE * u64::from(route.effective(access).count_ones() - 1);
                 watch.waited = if atomic { now } else { watch.waited };
-                watch.read_host = if host { now } else { watch.read_host };
+                watch.read_host = if route.host != 0 {
+                    now
+                } else {
+                    watch.read_host
+                };
             }
             Sign::Sleep => watch.waited = now,
             Sign::Clock => {
@@ -287,7 +294,7 @@ impl Watch {
         let count = self.reads.entry(signature).or_default();
         *count += 1;
         if *count == 1 {
-            (self.instructions, self.repeats, self.poll) = (0, 0, None);
+            (self.work, self.repeats, self.poll) = (0, 0, None);
             self.active = poll.lanes;
         } else {
             self.repeats += 1;

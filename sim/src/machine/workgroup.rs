@@ -1,13 +1,15 @@
 //! The state of a resident workgroup and its waves.
 
+use super::access::flat;
 use super::dispatch::Dispatch;
 use super::pollers::{Parked, Reads};
 use super::schedule::{Cycles, Schedule};
 use super::watchdog::Watch;
 use crate::caches::{CUS_PER_CLUSTER, Port};
-use crate::isa::{Access, Effect, MAX_LANES, Wave};
-use crate::race::{Order, Origin, Shadow, Time};
-use crate::target::{Scope, Spec};
+use crate::isa::{Access, AccessKind, Effect, MAX_LANES, Wave, lanes_of};
+use crate::memory::{Update, overwrite};
+use crate::race::{Order, Origin, PlainReads, Shadow, Time};
+use crate::target::Spec;
 
 /// What scratch memory holds before it is written.
 const SCRATCH_GARBAGE: u8 = 0xcd;
@@ -56,9 +58,7 @@ pub(super) struct WaveState {
     pub(super) counted: u64,
     /// The barrier phase in which it last arrived.
     pub(super) arrived_in: Option<u64>,
-    /// Its last few plain reads since it last synchronised: one lane's address, and the widest
-    /// scope at which the read could be an atomic.
-    pub(super) plain_reads: [Option<(u64, Scope)>; 4],
+    pub(super) plain_reads: PlainReads,
     /// The lanes of its last write, if that was an atomic that returned a value: a lock or a ticket.
     pub(super) claimants: u64,
     /// The address of its last invalidation.
@@ -96,7 +96,7 @@ impl Workgroup {
             cycles_per_instruction: schedule.cycles_per_instruction(),
             counted: 0,
             arrived_in: None,
-            plain_reads: Default::default(),
+            plain_reads: PlainReads::default(),
             claimants: 0,
             invalidated_at: 0,
             reads: Reads::default(),
@@ -147,7 +147,26 @@ pub(super) struct Scratch {
 }
 
 impl Scratch {
-    pub(super) fn bytes(&mut self, lane: usize, offset: u32, size: usize) -> &mut [u8] {
+    /// Performs the `lanes` of an access that reach scratch memory, and says whether it changed.
+    pub(super) fn perform(&mut self, access: &mut Access, lanes: u64) -> bool {
+        let size = usize::from(access.size);
+        let mut changed = false;
+        for lane in lanes_of(lanes) {
+            let place = self.bytes(lane, flat(access, lane) as u32, size);
+            if let Some(update) = Update::of(access, lane) {
+                let (old, new) = update.apply_to(place);
+                access.data[lane] = u128::from(old).to_le_bytes();
+                changed |= old != new;
+            } else if access.kind == AccessKind::Store {
+                changed |= overwrite(place, &access.data[lane][..size]);
+            } else {
+                access.data[lane][..size].copy_from_slice(place);
+            }
+        }
+        changed
+    }
+
+    fn bytes(&mut self, lane: usize, offset: u32, size: usize) -> &mut [u8] {
         let end = offset as usize + size;
         self.lanes.resize_with(MAX_LANES, Vec::new);
         let bytes = &mut self.lanes[lane];

@@ -7,7 +7,7 @@ use std::collections::VecDeque;
 pub(crate) use host::HostMemory;
 
 use crate::Error;
-use crate::isa::Atomic;
+use crate::isa::{Access, AccessKind, Atomic};
 
 /// Bytes in a cache line. Storage is padded to whole lines, so that a cache can fill from it.
 pub(crate) const LINE: usize = 64;
@@ -218,7 +218,19 @@ pub(crate) struct Update<'a> {
     pub(crate) operands: &'a [u8; 16],
 }
 
-impl Update<'_> {
+impl<'a> Update<'a> {
+    /// `None` unless the access is an atomic.
+    pub(crate) fn of(access: &'a Access, lane: usize) -> Option<Self> {
+        let AccessKind::Atomic { op, .. } = access.kind else {
+            return None;
+        };
+        Some(Self {
+            op,
+            size: access.size,
+            operands: &access.data[lane],
+        })
+    }
+
     pub(crate) fn apply(self, old: u64) -> u64 {
         self.op.apply(self.size, old, self.operands)
     }

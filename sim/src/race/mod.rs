@@ -106,6 +106,36 @@ pub(crate) struct Read {
     pub(crate) may_be_atomic: bool,
 }
 
+/// A wave's last few plain reads since it last synchronised: one lane's address, and the widest
+/// scope at which the read could be an atomic.
+#[derive(Default)]
+pub(crate) struct PlainReads([Option<(u64, Scope)>; 4]);
+
+impl PlainReads {
+    pub(crate) fn note(&mut self, address: u64, read: &Read) {
+        if read.scope > Scope::Wave {
+            return self.forget();
+        }
+        let scope = if read.may_be_atomic {
+            Scope::Workgroup
+        } else {
+            Scope::Wave
+        };
+        self.0.rotate_right(1);
+        self.0[0] = Some((address, scope));
+    }
+
+    /// The scope of the read of this address, if there was one.
+    pub(crate) fn take(&mut self, address: u64) -> Option<Scope> {
+        let same = |&mut (other, _): &mut (u64, Scope)| other == address;
+        Some(self.0.iter_mut().find_map(|read| read.take_if(same))?.1)
+    }
+
+    pub(crate) fn forget(&mut self) {
+        *self = Self::default();
+    }
+}
+
 /// Which step of a release and an acquire is missing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Gap {
