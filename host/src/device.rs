@@ -19,7 +19,7 @@ const MAX_FILE_BYTES: u64 = 256 << 20;
 /// A GPU, real or simulated, with the kernels that it was opened with.
 ///
 /// ```
-/// let device = wavelock_host::Device::open(&[])?;
+/// let device = wavelock_host::Options::new().backend(wavelock_host::Backend::Sim).open(&[])?;
 /// let input = device.buffer(&[1_u32, 2, 3])?;
 /// println!("{} holds {} values", device.info().name, input.len());
 /// # Ok::<(), wavelock_host::Error>(())
@@ -33,7 +33,7 @@ pub struct Device {
 /// What a [`Device`] is.
 ///
 /// ```
-/// let device = wavelock_host::Device::open(&[])?;
+/// let device = wavelock_host::Options::new().backend(wavelock_host::Backend::Sim).open(&[])?;
 /// let info = device.info();
 /// println!("{} ({}) through {}", info.name, info.target, info.backend);
 /// # Ok::<(), wavelock_host::Error>(())

@@ -96,7 +96,7 @@ impl Options {
         self
     }
 
-    /// How many waves the simulator holds at once: 256 by default.
+    /// How many waves the simulator holds at once: 512 by default.
     pub fn resident_waves(mut self, waves: u32) -> Self {
         self.resident_waves = Some(waves);
         self

@@ -53,7 +53,9 @@ impl Sim {
             (None, None) => return Err(target::no_code(code, target::SIMULATED_BY_DEFAULT)),
         };
         let target: sim::Target = name.parse()?;
-        let mut sim_options = sim::Options::default().seed(options.seed.unwrap_or(0));
+        // The deadline is for `Watch` to keep.
+        let untimed = sim::Options::default().timeout(Duration::MAX);
+        let mut sim_options = untimed.seed(options.seed.unwrap_or(0));
         if let Some(waves) = options.resident_waves {
             sim_options = sim_options.resident_waves(waves);
         }

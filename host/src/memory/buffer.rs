@@ -11,7 +11,7 @@ use crate::{Device, Error, Remote, Result};
 /// A slice in device memory. A kernel takes it as `&[T]`.
 ///
 /// ```
-/// # let device = wavelock_host::Options::new().backend("sim".parse()?).open(&[])?;
+/// # let device = wavelock_host::Options::new().backend(wavelock_host::Backend::Sim).open(&[])?;
 /// let mut numbers = device.buffer(&[1_u32, 2, 3])?;
 /// numbers.write(&[4, 5, 6])?;
 /// assert_eq!(numbers.read()?, [4, 5, 6]);

@@ -12,7 +12,7 @@ use crate::{Device, Remote, Result};
 /// One value in device memory. A kernel takes it as `&T`.
 ///
 /// ```
-/// # let device = wavelock_host::Options::new().backend("sim".parse()?).open(&[])?;
+/// # let device = wavelock_host::Options::new().backend(wavelock_host::Backend::Sim).open(&[])?;
 /// let mut total = device.zeroed_object::<u64>()?;
 /// assert_eq!(total.read()?, 0);
 /// total.write(7)?;

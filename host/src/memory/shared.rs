@@ -16,7 +16,7 @@ use crate::{Device, Error, Remote, Result};
 /// use wavelock::atomic::{Atomic, Ordering::Relaxed};
 /// use wavelock::scope::System;
 ///
-/// # let device = wavelock_host::Options::new().backend("sim".parse()?).open(&[])?;
+/// # let device = wavelock_host::Options::new().backend(wavelock_host::Backend::Sim).open(&[])?;
 /// let progress = device.shared(Atomic::<u32, System>::new(0))?;
 /// progress.fetch_add(1, Relaxed);
 /// assert_eq!(progress.load(Relaxed), 1);
@@ -28,7 +28,7 @@ use crate::{Device, Error, Remote, Result};
 /// ```compile_fail,E0080
 /// use wavelock::{atomic::Atomic, scope::Agent};
 ///
-/// # let device = wavelock_host::Options::new().backend("sim".parse()?).open(&[])?;
+/// # let device = wavelock_host::Options::new().backend(wavelock_host::Backend::Sim).open(&[])?;
 /// let progress = device.shared(Atomic::<u32, Agent>::new(0))?;
 /// # Ok::<(), wavelock_host::Error>(())
 /// ```

@@ -5,6 +5,7 @@
 
 use std::ffi::c_uint;
 use std::sync::{Arc, Mutex, OnceLock};
+use std::time::Duration;
 use std::{mem, thread};
 
 use wavelock_sim::{FindingKind, Launch, Options};
@@ -60,7 +61,8 @@ fn start(outcome: &Outcome) {
 
 /// What hardware would make of the run: it overlooks races, and never returns from a hang.
 fn run(launches: &[Launch]) -> Option<Status> {
-    let report = match gpu().run(launches, &Options::default().host_threads(true)) {
+    let options = Options::default().timeout(Duration::MAX).host_threads(true);
+    let report = match gpu().run(launches, &options) {
         Ok(report) => report,
         Err(error) => {
             eprintln!("HIP stand-in: {error}");

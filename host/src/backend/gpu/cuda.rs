@@ -6,6 +6,7 @@ use std::ptr::{null, null_mut};
 
 use cudarc::driver::sys::CUdevice_attribute::*;
 use cudarc::driver::sys::*;
+use object::{LittleEndian, elf::ELFMAG, read::elf::ElfFile64};
 
 use super::driver::{Driver, Handle, text};
 use crate::backend::{Allocation, Place};
@@ -115,15 +116,19 @@ impl Cuda {
                     module.raw()
                 ))?;
             }
-            let describe = |listed| {
-                let mut name = null();
+            let mut signatures = Vec::new();
+            for listed in functions {
+                let (mut name, mut kernel) = (null(), null_mut());
                 cuda!(cuFuncGetName(&mut name, listed))?;
-                let name = CStr::from_ptr(name);
-                // A listed function may not be loaded yet. Asking for it by name loads it now,
-                // rather than at its first launch, where that would wait for running kernels.
-                signature(self.function(module, name)?.raw(), name)
-            };
-            functions.into_iter().map(describe).collect()
+                // Only kernels are found by name. Asking loads one now, rather than at its first
+                // launch, where that would wait for running kernels.
+                match cuModuleGetFunction(&mut kernel, module.raw(), name) {
+                    CUresult::CUDA_ERROR_NOT_FOUND => continue,
+                    status => check("cuModuleGetFunction", status)?,
+                }
+                signatures.push(signature(kernel, CStr::from_ptr(name))?);
+            }
+            Ok(signatures)
         }
     }
 }
@@ -203,6 +208,11 @@ impl Driver for Cuda {
     }
 
     fn load(&self, code: &[u8], _: Option<&Path>) -> Result<(Handle, Vec<Signature>)> {
+        // The driver takes no length, and would read past the end of a cut cubin.
+        if code.starts_with(&ELFMAG) && ElfFile64::<LittleEndian>::parse(code).is_err() {
+            let reason = "the cubin is damaged or cut short; build or copy it again";
+            return Err(Error::BadCode(reason.into()));
+        }
         let mut log: [c_char; 4096] = [0; _];
         let mut options = [
             CUjit_option::CU_JIT_ERROR_LOG_BUFFER,
