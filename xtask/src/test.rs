@@ -42,6 +42,7 @@ const STEPS: &[Step] = &[
     Step { name: "codegen", about: "the instructions of each atomic operation", run: codegen },
     Step { name: "loom", about: "the loom models of the locks", run: loom },
     Step { name: "suite", about: "the suite on each simulated target", run: suite },
+    Step { name: "hip", about: "the HIP back end, on the real runtime and on its stand-in", run: hip::test },
     Step { name: "gpu", about: "the suite on this machine's AMD GPU", run: gpu },
     Step { name: "examples", about: "each example, on stable Rust", run: examples },
     Step { name: "embedding", about: "projects outside the checkout: build scripts, packages, git, cargo install", run: embedding },

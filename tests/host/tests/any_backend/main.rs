@@ -1,0 +1,6 @@
+//! What holds on every back end. `WAVELOCK_BACKEND` chooses the one to test.
+
+mod checks;
+mod launching;
+mod memory;
+mod stopping;

@@ -1,0 +1,61 @@
+use std::thread;
+use std::time::Duration;
+
+use host_tests::{abandoned_mutex, assert_says, assert_works, device, kernels};
+use wavelock_host::{Error, Fault, Launch, Shape, Stop};
+
+#[test]
+fn a_panic_under_a_lock_names_its_line_and_leaves_the_device_usable() {
+    let device = device();
+    let input = device.buffer(&[1, 2]).unwrap();
+    // Twice, since the first fault must not use the mailbox up.
+    for _ in 0..2 {
+        let total = device.zeroed_object().unwrap();
+        let result = device.launch(kernels::add_at(&total, &input, 2), Shape::new(4, 128));
+        let place = format!("lib.rs:{}", kernels::ADD_AT_LINE);
+        assert_says(result, &["`add_at`", "panicked", &place]);
+        assert_works(&device);
+    }
+}
+
+#[test]
+fn misuse_of_a_lock_is_a_named_fault() {
+    let device = device();
+    let lock = device.zeroed_object().unwrap();
+    let result = device.launch(kernels::lock_twice(&lock), Shape::new(3, 64));
+    let Err(Error::Fault {
+        fault, location, ..
+    }) = result
+    else {
+        panic!("{result:?}");
+    };
+    assert_eq!((fault, location), (Fault::RecursiveLock, None));
+}
+
+#[test]
+fn a_kernel_that_waits_for_ever_is_stopped_at_its_deadline() {
+    let device = device();
+    let (total, input) = (abandoned_mutex(&device), device.buffer(&[1; 256]).unwrap());
+    // Without a `Stop`, the simulator would report the hang before the deadline.
+    let never = Stop::new();
+    let launch = Launch::new(kernels::sum(&total, &input, 1), Shape::new(2, 128)).stop_on(&never);
+    let result = device.run(launch.deadline(Duration::from_millis(50)));
+    assert!(matches!(result, Err(Error::Deadline { .. })), "{result:?}");
+    assert_works(&device);
+}
+
+#[test]
+fn another_thread_can_stop_a_waiting_kernel() {
+    let device = device();
+    let (total, input) = (abandoned_mutex(&device), device.buffer(&[1]).unwrap());
+    let stop = Stop::new();
+    let launch = Launch::new(kernels::sum(&total, &input, 1), Shape::new(1, 64)).stop_on(&stop);
+    let result = thread::scope(|scope| {
+        let launched = scope.spawn(|| device.run(launch));
+        thread::sleep(Duration::from_millis(20));
+        stop.request();
+        launched.join().unwrap()
+    });
+    assert!(matches!(result, Err(Error::Stopped { .. })), "{result:?}");
+    assert_works(&device);
+}
