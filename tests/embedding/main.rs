@@ -1,5 +1,6 @@
 //! Uses wavelock as other projects do: from outside the checkout, on stable Rust.
 
 mod build_script;
+mod distribution;
 mod plain_cargo;
 mod project;
