@@ -77,6 +77,12 @@ pub(crate) struct Spec {
     pub(crate) packed_thread_ids: bool,
     /// Whether workgroup ids arrive in `ttmp7` and `ttmp9`, and the wave's index in `ttmp8`.
     pub(crate) ids_in_ttmp: bool,
+    /// Whether the older 16-bit instructions clear the upper half of their destination.
+    pub(crate) zeroes_upper_half: bool,
+    /// Whether an operand can name either half of a register.
+    pub(crate) true16: bool,
+    /// The most lanes that `ds_permute` and `ds_bpermute` reach across.
+    pub(crate) permute_span: usize,
 }
 
 const GFX90A: Spec = Spec {
@@ -92,6 +98,9 @@ const GFX90A: Spec = Spec {
     lds_bytes: 64 << 10,
     packed_thread_ids: true,
     ids_in_ttmp: false,
+    zeroes_upper_half: true,
+    true16: false,
+    permute_span: 64,
 };
 const GFX942: Spec = Spec {
     name: "gfx942",
@@ -114,6 +123,8 @@ const GFX1030: Spec = Spec {
     scope: |bits| widest(bits.glc && bits.dlc, bits.glc),
     store_counter: true,
     packed_thread_ids: false,
+    zeroes_upper_half: false,
+    permute_span: 32,
     ..GFX90A
 };
 const GFX1100: Spec = Spec {
@@ -121,6 +132,7 @@ const GFX1100: Spec = Spec {
     clusters: 12,
     scope: |bits| widest(bits.glc, false),
     packed_thread_ids: true,
+    true16: true,
     ..GFX1030
 };
 // Its GL1 is only a buffer, but `SCOPE_SE` promises nothing beyond one shader engine, and a cache
@@ -132,6 +144,8 @@ const GFX1201: Spec = Spec {
     drops_host_atomics: false,
     packed_thread_ids: true,
     ids_in_ttmp: true,
+    true16: true,
+    permute_span: 64,
     ..GFX1030
 };
 

@@ -132,7 +132,7 @@ impl CodeObject {
         let target = self.target()?;
         let text = &self.image().text;
         let bytes = self.image().bytes(text.clone()).unwrap_or_default();
-        let program = Program::decode(bytes, base + text.start, target.name(), wave_size as usize)
+        let program = Program::decode(bytes, base + text.start, target, wave_size as usize)
             .map_err(|cause| Error::Disassembler(cause.to_string()))?;
         let slot = programs.entry((base, wave_size));
         Ok(Arc::clone(slot.or_insert(Arc::new(program))))

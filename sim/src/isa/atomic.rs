@@ -1,5 +1,7 @@
 //! The arithmetic of read-modify-write operations.
 
+use super::alu::{Float, Half};
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Atomic {
     Swap,
@@ -24,6 +26,8 @@ pub(crate) enum Atomic {
     /// Counts down, wrapping to the operand after zero.
     Decrement,
     AddFloat,
+    /// Adds two pairs of `f16`.
+    AddHalves,
     MinFloat,
     MaxFloat,
 }
@@ -66,6 +70,11 @@ impl Atomic {
             Self::Decrement if old == 0 || old > operand => operand,
             Self::Decrement => old - 1,
             Self::AddFloat => float(|a, b| a + b),
+            Self::AddHalves => {
+                let half = |bits: u64, at: u32| Half((bits >> at) as u16).wide();
+                let sum = |at| u64::from(Half::round(half(old, at) + half(operand, at)).0) << at;
+                sum(0) | sum(16)
+            }
             Self::MinFloat => float(f64::min),
             Self::MaxFloat => float(f64::max),
         })

@@ -15,7 +15,6 @@ mod program;
 mod wave;
 
 pub(crate) use atomic::Atomic;
-pub(crate) use disassembler::NoDisassembler;
 pub(crate) use effect::*;
 pub(crate) use program::Program;
 pub(crate) use wave::Wave;
@@ -30,3 +29,6 @@ pub(crate) fn lanes_of(mut mask: u64) -> impl Iterator<Item = usize> {
         Some(lane)
     })
 }
+
+#[cfg(test)]
+mod tests;

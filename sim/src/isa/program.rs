@@ -6,6 +6,7 @@ use super::Effect;
 use super::decode::{self, Dialect};
 use super::disassembler::{Listing, NoDisassembler};
 use super::inst::Inst;
+use crate::Target;
 
 /// Decoded machine code.
 pub(crate) struct Program {
@@ -20,16 +21,19 @@ pub(crate) struct Program {
 }
 
 impl Program {
-    /// Decodes `text`, which is loaded at `address`, for a processor such as `gfx942` with waves of
-    /// `lanes` lanes. Whatever cannot be decoded matters only to a wave that reaches it.
+    /// Decodes `text`, which is loaded at `address`, for waves of `lanes` lanes.
+    /// Whatever cannot be decoded matters only to a wave that reaches it.
     pub(crate) fn decode(
         text: &[u8],
         address: u64,
-        gfx: &str,
+        target: Target,
         lanes: usize,
     ) -> Result<Self, NoDisassembler> {
-        let dialect = Dialect::new(gfx, lanes);
-        let listing = Listing::of(text, gfx, dialect.llvm_features())?;
+        let dialect = Dialect {
+            spec: target.spec(),
+            lanes,
+        };
+        let listing = Listing::of(text, target.name(), dialect.llvm_features())?;
         let (mut insts, mut addresses) = (Vec::new(), Vec::new());
         for line in listing.lines() {
             let here = address.wrapping_add(line.bytes.start as u64);
@@ -45,7 +49,7 @@ impl Program {
             start: address,
             listing,
         };
-        let last = program.addresses.last().map_or(address, |&last| last);
+        let last = program.addresses.last().copied().unwrap_or(address);
         program.add_wild_jump(last, address.wrapping_add(text.len() as u64));
         program.link();
         Ok(program)
@@ -70,14 +74,6 @@ impl Program {
         } else {
             format!("the simulator does not implement `{text}`")
         }
-    }
-
-    /// The address of every instruction that would be refused.
-    pub(crate) fn unsupported(&self) -> impl Iterator<Item = u64> {
-        let all = self.insts.iter().zip(&self.addresses);
-        all.filter_map(|(inst, &address)| {
-            matches!(inst, Inst::Stop(Effect::Unsupported)).then_some(address)
-        })
     }
 
     pub(super) fn index_of(&self, address: u64) -> Option<usize> {

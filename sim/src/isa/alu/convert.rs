@@ -53,10 +53,16 @@ pub(super) fn single(name: &str) -> Option<Op> {
         "ashr_pk_u8_i32" => op(|a: i32, b, by: u32| bytes([a, b].map(|x| x >> (by % 32)), 0)),
         "ashr_pk_i8_i32" => op(|a: i32, b, by: u32| bytes([a, b].map(|x| x >> (by % 32)), -128)),
 
-        "dot2_f32_f16" | "dot2c_f32_f16" | "dot2acc_f32_f16" => op(|a: u32, b: u32, c: f32| {
-            let (a, b) = (halves(a), halves(b));
-            (a[0] * b[0] + a[1] * b[1] + c.wide()) as f32
+        "cvt_pk_u8_f32" => op(|a: f32, byte: u32, word: u32| {
+            let mut bytes = word.to_le_bytes();
+            bytes[byte as usize % 4] = a.round_ties_even() as u8;
+            u32::from_le_bytes(bytes)
         }),
+
+        "dot2_f32_f16" | "dot2c_f32_f16" | "dot2acc_f32_f16" => dot(halves),
+        "dot2_f32_bf16" | "dot2c_f32_bf16" | "dot2acc_f32_bf16" => {
+            dot(|word| [word << 16, word & !0xffff].map(|bits| f32::from_bits(bits).wide()))
+        }
         _ => return None,
     })
 }
@@ -64,6 +70,13 @@ pub(super) fn single(name: &str) -> Option<Op> {
 /// Converts two sources into the halves of a word.
 fn pair<T: Value>(convert: fn(T) -> u16) -> Op {
     op(move |a, b| pack(convert(a), convert(b)))
+}
+
+fn dot(unpack: fn(u32) -> [f64; 2]) -> Op {
+    op(move |a, b, c: f32| {
+        let (a, b) = (unpack(a), unpack(b));
+        (a[0] * b[0] + a[1] * b[1] + c.wide()) as f32
+    })
 }
 
 fn pack(lo: u16, hi: u16) -> u32 {

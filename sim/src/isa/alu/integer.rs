@@ -80,6 +80,10 @@ pub(super) fn single(name: &str, saturate: bool) -> Option<Op> {
         "sad_hi_u8" => op(move |a, b, c: u32| unsigned((distance(a, b, 8) << 16) + c as i64)),
         "sad_u16" => op(move |a, b, c: u32| unsigned(distance(a, b, 16) + c as i64)),
         "sad_u32" => op(move |a, b, c: u32| unsigned(distance(a, b, 32) + c as i64)),
+        "msad_u8" => op(move |a: u32, b: u32, c: u32| {
+            let compared = from_bytes(|at| if b >> at & 0xff == 0 { 0 } else { 0xff });
+            unsigned(distance(a & compared, b, 8) + c as i64)
+        }),
         "lerp_u8" => op(|a: u32, b: u32, round: u32| {
             from_bytes(|at| ((a >> at & 0xff) + (b >> at & 0xff) + (round >> at & 1)) >> 1)
         }),

@@ -30,10 +30,13 @@ pub(super) struct Op {
 }
 
 impl Op {
-    /// Passes the bits of the first source through `change` beforehand.
-    pub(super) fn map_source(self, change: impl Fn(u64) -> u64 + Send + Sync + 'static) -> Self {
+    /// Passes the number and the bits of each source through `change` beforehand.
+    pub(super) fn map_sources(
+        self,
+        change: impl Fn(usize, u64) -> u64 + Send + Sync + 'static,
+    ) -> Self {
         let inner = self.eval;
-        let eval = Box::new(move |a, b, c, d| inner(change(a), b, c, d));
+        let eval = Box::new(move |a, b, c, d| inner(change(0, a), change(1, b), change(2, c), d));
         Self { eval, ..self }
     }
 

@@ -23,7 +23,7 @@ fn family<T: Int>(stem: &str) -> Option<Op> {
     let is_set = move |a: T, at: u32| (a & bit(at)).encode() != 0;
     Some(match stem {
         "min" => op(|a: T, b: T| (a.min(b), a < b)),
-        "max" => op(|a: T, b: T| (a.max(b), a > b)),
+        "max" => op(|a: T, b: T| (a.max(b), a >= b)),
         "not" => op(|a: T| nonzero(!a)),
         "and" => op(|a: T, b: T| nonzero(a & b)),
         "or" => op(|a: T, b: T| nonzero(a | b)),

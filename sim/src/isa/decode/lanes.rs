@@ -166,12 +166,7 @@ impl Decoder<'_> {
     }
 
     fn lane_address(&mut self) -> Option<Pick> {
-        // gfx10 and gfx11 permute each half of a wave64 by itself.
-        let span = if matches!(self.dialect.generation, 10 | 11) {
-            32
-        } else {
-            self.dialect.lanes
-        };
+        let span = self.dialect.lanes.min(self.dialect.spec.permute_span);
         let offset = self.modifiers.number("offset").unwrap_or(0) as u32;
         Some(Pick::Address {
             vgpr: self.operands.get(1)?.vgpr()?,

@@ -74,6 +74,7 @@ fn atomic(name: &str) -> Option<(Atomic, Width)> {
         None => (name.as_str(), "b32"),
     };
     let op = match (stem, ty.chars().next()?) {
+        ("pk_add", _) if ty == "f16" => return Some((Atomic::AddHalves, Width::parse("b32")?)),
         ("add", 'f') => Atomic::AddFloat,
         ("min", 'f') | ("fmin", _) => Atomic::MinFloat,
         ("max", 'f') | ("fmax", _) => Atomic::MaxFloat,

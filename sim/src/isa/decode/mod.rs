@@ -15,33 +15,24 @@ use std::ffi::CStr;
 
 use super::Effect;
 use super::inst::Inst;
+use crate::target::Spec;
 use syntax::{Modifiers, Operand, Statement};
 
 /// What the text of an instruction leaves unsaid about the processor.
 #[derive(Clone, Copy)]
 pub(super) struct Dialect {
-    /// The 9 of gfx942, or the 12 of gfx1201.
-    generation: u8,
-    lanes: usize,
+    pub(super) spec: &'static Spec,
+    pub(super) lanes: usize,
 }
 
 impl Dialect {
-    pub(super) fn new(gfx: &str, lanes: usize) -> Self {
-        let digits = gfx.get("gfx".len()..gfx.len().saturating_sub(2));
-        let generation = digits
-            .and_then(|digits| digits.parse().ok())
-            .unwrap_or_default();
-        Self { generation, lanes }
-    }
-
     pub(super) fn llvm_features(self) -> &'static CStr {
         // Only with `real-true16` does LLVM print which half of a register an operand is.
-        match (self.generation, self.lanes) {
-            (..=9, _) => c"",
-            (10, 32) => c"+wavefrontsize32",
-            (10, _) => c"+wavefrontsize64",
-            (_, 32) => c"+wavefrontsize32,+real-true16",
-            (_, _) => c"+wavefrontsize64,+real-true16",
+        match (self.spec.true16, self.lanes) {
+            (false, 32) => c"+wavefrontsize32",
+            (false, _) => c"+wavefrontsize64",
+            (true, 32) => c"+wavefrontsize32,+real-true16",
+            (true, _) => c"+wavefrontsize64,+real-true16",
         }
     }
 }

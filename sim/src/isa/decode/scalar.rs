@@ -43,7 +43,7 @@ impl Decoder<'_> {
     pub(super) fn pseudo_scalar(&mut self, name: &str) -> Option<Inst> {
         let op = self.meaning(name)?;
         let modifier = self.operands.get(1)?.modifier(op.sources[0], None);
-        self.scalar_op(op.map_source(move |bits| modifier.apply(bits)))
+        self.scalar_op(op.map_sources(move |_, bits| modifier.apply(bits)))
     }
 
     fn scalar_op(&self, op: Op) -> Option<Inst> {

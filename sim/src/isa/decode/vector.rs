@@ -5,15 +5,22 @@ use super::syntax::{Atom, Operand};
 use crate::isa::alu::{self, Op, Type};
 use crate::isa::inst::{Field, Indexed, Inst, Origin, Rest, Source, VCC, VectorDest, VectorOp};
 
+/// For the low and the high half of a packed operation, a bit for each source.
+struct Halves {
+    /// Take the upper half of the source.
+    picks: [[bool; 4]; 2],
+    negations: [[bool; 4]; 2],
+}
+
 impl Decoder<'_> {
     pub(super) fn vector(&mut self, mnemonic: &str) -> Option<Inst> {
         let encodings = ["_dpp", "_sdwa", "_e32", "_e64"];
         let name = encodings
             .iter()
             .fold(mnemonic, |name, encoding| name.trim_end_matches(encoding));
-        // Only the encodings with a suffix existed before gfx9, and there they keep their old way.
+        // The older instructions are those with a short encoding, which LLVM marks with a suffix.
         let is_old = name != mnemonic && name != "mac_f16" || name.contains("legacy");
-        let rest = if self.dialect.generation == 9 && is_old {
+        let rest = if self.dialect.spec.zeroes_upper_half && is_old {
             Rest::Zeroed
         } else {
             Rest::Kept
@@ -54,7 +61,9 @@ impl Decoder<'_> {
         let clamp = self.modifiers.flag("clamp");
         let op = if name.starts_with("bitop3") {
             alu::bitop3(name, self.modifiers.number("bitop3").unwrap_or(0) as u8)?
-        } else if name.starts_with("dot") && !name.ends_with("f16") {
+        } else if name.starts_with("dot2") {
+            self.rearranged(alu::dot(name, [false; 2], clamp).or_else(|| alu::lookup(name, clamp))?)
+        } else if name.starts_with("dot") {
             let [a, b, ..] = self.modifiers.bits("neg_lo", false);
             alu::dot(name, [a, b], clamp)?
         } else {
@@ -63,6 +72,29 @@ impl Decoder<'_> {
         let [times, over] =
             ["mul", "div"].map(|name| self.modifiers.number(name).unwrap_or(1) as f64);
         alu::output_modifier(op, times / over, clamp)
+    }
+
+    /// Lets a dot product of two halves pick and negate them as a packed operation does.
+    fn rearranged(&mut self, op: Op) -> Op {
+        let Halves { picks, negations } = self.halves();
+        op.map_sources(move |source, bits| {
+            let half = |half: usize| {
+                let picked = Field::half(picks[half][source]).extract(bits, false);
+                picked ^ u64::from(negations[half][source]) << 15
+            };
+            match source {
+                2 => bits ^ u64::from(negations[0][source]) << 31,
+                _ => half(0) | half(1) << 16,
+            }
+        })
+    }
+
+    fn halves(&mut self) -> Halves {
+        let mut bits = |name, default| self.modifiers.bits(name, default);
+        Halves {
+            picks: [bits("op_sel", false), bits("op_sel_hi", true)],
+            negations: [bits("neg_lo", false), bits("neg_hi", false)],
+        }
     }
 
     /// An operation whose operands are written as: result, flag, sources. `rest` says what a
@@ -158,14 +190,10 @@ impl Decoder<'_> {
     /// The same operation on both halves of a register, or on both registers of a pair.
     fn packed(&mut self, name: &str) -> Option<Inst> {
         let clamp = self.modifiers.flag("clamp");
-        let mut picks = [
-            self.modifiers.bits("op_sel", false),
-            self.modifiers.bits("op_sel_hi", true),
-        ];
-        let negations = [
-            self.modifiers.bits("neg_lo", false),
-            self.modifiers.bits("neg_hi", false),
-        ];
+        let Halves {
+            mut picks,
+            negations,
+        } = self.halves();
         let (&dest, operands) = self.operands.split_first()?;
         let mut operands = [operands; 2];
         if name == "mov_b32" {

@@ -15,7 +15,7 @@ const OVERRIDE: &str = "WAVELOCK_LIBLLVM";
 #[derive(Clone, Debug, thiserror::Error)]
 #[error(
     "the simulator decodes with the LLVM library that comes with rustc, but {0}; install Rust with \
-     rustup, or set {OVERRIDE} to the path of a libLLVM (20 or later) with the AMDGPU target"
+     rustup, or set {OVERRIDE} to the path of a libLLVM (22 or later) with the AMDGPU target"
 )]
 pub(crate) struct NoDisassembler(pub(super) String);
 
