@@ -114,19 +114,21 @@ fn fmt() -> Result<Outcome> {
 }
 
 fn clippy() -> Result<Outcome> {
-    shell::run(&mut cargo(
-        "clippy --quiet --workspace --all-targets -- -D warnings",
-    ))?;
-    let mut with_features =
-        cargo("clippy --quiet --workspace --all-targets --features wavelock-host/cuda");
+    let clippy = |features| {
+        cargo(&format!(
+            "clippy --quiet --workspace --all-targets {features} -- -D warnings"
+        ))
+    };
+    shell::run(&mut clippy("--features=default"))?;
     let Some(rocm) = hip::Rocm::find() else {
-        shell::run(with_features.args(["--", "-D", "warnings"]))?;
+        shell::run(&mut clippy("--features=cuda"))?;
         return Ok(Outcome::Skipped(
             "the feature `hip` needs ROCm; all else is clean".into(),
         ));
     };
-    rocm.configure(&mut with_features);
-    shell::run(with_features.args(["--features", "wavelock-host/hip", "--", "-D", "warnings"]))?;
+    let mut with_all = clippy("--all-features");
+    rocm.configure(&mut with_all);
+    shell::run(&mut with_all)?;
     Ok(Outcome::Passed)
 }
 
@@ -237,23 +239,17 @@ fn gpu() -> Result<Outcome> {
 fn examples() -> Result<Outcome> {
     on_stable(|| {
         let examples = root().join("examples");
-        for example in packages_under(&examples)?
-            .iter()
-            .filter(|dir| dir.parent() == Some(&examples))
-        {
-            eprintln!("{:>12} {}", "Running", example.display());
-            let input = example
-                .ends_with("word-count")
-                .then(|| root().join("README.md"));
-            shell::run_quietly(
-                stable_cargo("run --locked --")
-                    .args(input)
-                    .current_dir(example),
-            )?;
-            shell::run_quietly(
-                stable_cargo("clippy --locked --workspace --all-targets -- -D warnings")
-                    .current_dir(example),
-            )?;
+        let mut projects = packages_under(&examples)?;
+        projects.retain(|dir| dir.parent() == Some(&examples));
+        for project in projects {
+            eprintln!("{:>12} {}", "Checking", project.display());
+            let run = |cargo: &mut Command| shell::run_quietly(cargo.current_dir(&project));
+            let input = project.ends_with("word-count").then_some("src/main.rs");
+            run(stable_cargo("run --locked --").args(input))?;
+            run(&mut stable_cargo("test --locked"))?;
+            run(&mut stable_cargo(
+                "clippy --locked --workspace --all-targets -- -D warnings",
+            ))?;
         }
         Ok(())
     })
@@ -284,7 +280,8 @@ fn stable_cargo(words: &str) -> Command {
         .args(words.split(' '));
     cargo
         .current_dir(root())
-        .env("CARGO_TARGET_DIR", shell::target_dir().join("stable"));
+        .env("CARGO_TARGET_DIR", shell::target_dir().join("stable"))
+        .env("CARGO_PROFILE_DEV_DEBUG", "false");
     cargo
 }
 
