@@ -13,7 +13,7 @@ use core::mem::MaybeUninit;
 
 use crate::{
     cohort::Cohort,
-    fault,
+    fault::Lookout,
     job::Job,
     wave::{Lanes, MAX_SLEEP_NS},
 };
@@ -40,8 +40,6 @@ pub enum Poll<T = ()> {
 const POLL_NS: u32 = 256;
 /// The same for a round that serves a lane: its loads, its stores, and the release.
 const SERVE_NS: u32 = 4 * POLL_NS;
-/// How long a wave waits between looks at the host's stop flag, each of which crosses PCIe.
-const STOP_CHECK_NS: u32 = 4_000_000;
 /// The alarm of a lane that has no polling to do.
 const NEVER: u32 = u32::MAX;
 
@@ -62,7 +60,7 @@ pub(crate) fn drive<W, R>(
     // Nanoseconds until this lane next polls. Each lane has its own, so that one near the front
     // of its queue does not make the rest of the wave flood the cache.
     let mut alarm = if cohort.is_leader() { 0 } else { NEVER };
-    let mut unchecked = 0;
+    let mut lookout = Lookout::default();
     loop {
         // Zeroed, or LLVM would keep the last round's prize in registers while the wave sleeps.
         let (mut won, mut prize) = (false, MaybeUninit::zeroed());
@@ -76,11 +74,7 @@ pub(crate) fn drive<W, R>(
         let winners = cohort.wave.ballot(won);
         let elapsed = if winners.is_empty() {
             let elapsed = POLL_NS + cohort.wave.sleep(alarm);
-            unchecked += elapsed;
-            if unchecked >= STOP_CHECK_NS {
-                unchecked = 0;
-                fault::stop_if_asked();
-            }
+            lookout.waited(elapsed);
             elapsed
         } else {
             // SAFETY: a leader that has won never polls again, so its cohort is served once, and

@@ -72,7 +72,7 @@ impl Fault {
             // Pairs with the acquire in `Mailbox::report`.
             mailbox.fault.store(self as u32, Release);
         }
-        mailbox.stop.store(self as u32, Relaxed);
+        mailbox.stop_kernel(self);
         arch::end_wave();
     }
 }
@@ -92,15 +92,44 @@ impl fmt::Display for Fault {
 
 impl core::error::Error for Fault {}
 
-/// Ends the calling wave if the kernel has been asked to stop. It reads host memory, so it
-/// belongs in a spin loop's rare path.
-#[inline(always)]
-pub(crate) fn stop_if_asked() {
-    if let Some(mailbox) = LINK.mailbox()
-        && mailbox.stop.load(Relaxed) != 0
-    {
-        mailbox.stopped.store(1, Relaxed);
-        arch::end_wave();
+/// Ends a waiting wave once its kernel has been asked to stop.
+///
+/// Reads of host memory queue at about a microsecond each, and hold up every fence behind them:
+/// a full GPU that made one for each wave every few milliseconds would do little else. So waves
+/// watch a flag in device memory, and only one that has polled far more often than a healthy
+/// queue needs goes to the host, on everyone's behalf.
+#[derive(Default)]
+pub(crate) struct Lookout {
+    nanos: u32,
+    polls: u32,
+}
+
+impl Lookout {
+    const DEVICE_EVERY_NS: u32 = 4_000_000;
+    const HOST_EVERY_POLLS: u32 = 8192;
+
+    /// Notes a round of waiting that took `nanos`.
+    #[inline(always)]
+    pub(crate) fn waited(&mut self, nanos: u32) {
+        self.polls += 1;
+        self.nanos += nanos;
+        if self.nanos < Self::DEVICE_EVERY_NS {
+            return;
+        }
+        self.nanos = 0;
+        let Some(mailbox) = LINK.mailbox() else {
+            return;
+        };
+        let mut stop = LINK.stopping.load(Relaxed);
+        if self.polls >= Self::HOST_EVERY_POLLS {
+            self.polls = 0;
+            stop |= mailbox.stop.load(Relaxed);
+        }
+        if stop != 0 {
+            LINK.stopping.store(1, Relaxed);
+            mailbox.stopped.store(1, Relaxed);
+            arch::end_wave();
+        }
     }
 }
 
@@ -109,14 +138,19 @@ pub(crate) fn stop_if_asked() {
 #[inline(always)]
 pub(crate) fn announce_panic() {
     match LINK.mailbox() {
-        Some(mailbox) => mailbox.stop.store(Fault::Panic as u32, Relaxed),
+        Some(mailbox) => mailbox.stop_kernel(Fault::Panic),
         None => arch::abort(Fault::Panic),
     }
 }
 
-/// The fixed-rate clock, in nanoseconds from an arbitrary start.
+/// The fixed-rate clock, in nanoseconds from an arbitrary start. It ticks every 10 to 40.
+///
+/// ```
+/// let start = wavelock::clock_ns();
+/// assert!(wavelock::clock_ns() >= start);
+/// ```
 #[inline(always)]
-pub(crate) fn clock_ns() -> u64 {
+pub fn clock_ns() -> u64 {
     arch::clock_ns(|| LINK.tick_ns.load(Relaxed))
 }
 
@@ -127,7 +161,10 @@ pub(crate) fn clock_ns() -> u64 {
 pub struct Link {
     mailbox: Atomic<u64>,
     tick_ns: Atomic<u32>,
+    /// Whether a fault has been reported.
     claimed: Atomic<u32>,
+    /// Whether waiting waves should end.
+    stopping: Atomic<u32>,
 }
 
 #[unsafe(export_name = "WAVELOCK_LINK")]
@@ -153,6 +190,7 @@ impl Link {
             mailbox: Atomic::new(mailbox),
             tick_ns: Atomic::new(tick_ns),
             claimed: Atomic::new(0),
+            stopping: Atomic::new(0),
         }
     }
 
@@ -194,6 +232,13 @@ pub struct Report {
 }
 
 impl Mailbox {
+    /// The device's side of [`request_stop`](Self::request_stop).
+    #[inline(always)]
+    fn stop_kernel(&self, fault: Fault) {
+        self.stop.store(fault as u32, Relaxed);
+        LINK.stopping.store(1, Relaxed);
+    }
+
     /// Asks waiting waves to end.
     pub fn request_stop(&self) {
         if self.stop.load(Relaxed) == 0 {

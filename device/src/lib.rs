@@ -50,7 +50,7 @@ pub use barrier::{Arrival, Barrier};
 pub use condvar::Condvar;
 pub use data::DeviceData;
 pub use deadline::TimedOut;
-pub use fault::Fault;
+pub use fault::{Fault, clock_ns};
 pub use grid_barrier::GridBarrier;
 pub use latch::Latch;
 pub use lock_table::{LockKey, LockTable};

@@ -37,7 +37,9 @@ impl<T, R: RawLock> Mutex<T, R> {
         let hold = unsafe { while_others_wait(|solo| Hold::take(&self.raw, solo)) };
         let result = f(self.value.get());
         // A barrier does not wait for other waves' stores to land, so each wave releases its own.
-        fence::<R::Scope>(Release);
+        if !arch::BARRIER_DRAINS {
+            fence::<R::Scope>(Release);
+        }
         workgroup::barrier();
         workgroup::leader(|_| drop(hold));
         result
