@@ -1,0 +1,96 @@
+// What the peers need from CUDA or HIP. The HIP half uses only clang's builtins, so that any clang
+// with an AMDGPU back end can build it.
+
+#pragma once
+
+using u32 = unsigned;
+using u64 = unsigned long long;
+
+#ifdef __HIP__
+
+#define DEVICE __attribute__((device, always_inline)) inline
+#define KERNEL extern "C" __attribute__((global)) void
+#define AGENT __HIP_MEMORY_SCOPE_AGENT
+
+template <class T> DEVICE T load(T &at) { return __hip_atomic_load(&at, __ATOMIC_RELAXED, AGENT); }
+template <class T> DEVICE T add(T &at, T x) { return __hip_atomic_fetch_add(&at, x, __ATOMIC_RELAXED, AGENT); }
+DEVICE bool swap_if_zero(u32 &at) {
+    u32 zero = 0;
+    return __hip_atomic_compare_exchange_strong(&at, &zero, 1, __ATOMIC_RELAXED, __ATOMIC_RELAXED, AGENT);
+}
+template <class T> DEVICE void store(T &at, T x) { __hip_atomic_store(&at, x, __ATOMIC_RELAXED, AGENT); }
+DEVICE void acquire() { __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "agent"); }
+DEVICE void release() {
+    __builtin_amdgcn_fence(__ATOMIC_RELEASE, "agent");
+#ifdef __GFX9__
+    asm volatile("s_waitcnt vmcnt(0)" ::: "memory"); // LLVM 22 may drop the wait for the write-back.
+#endif
+}
+
+DEVICE void sleep_ns(u32 nanos) {
+    for (; nanos >= 4064; nanos -= 4064) __builtin_amdgcn_s_sleep(127);
+    for (; nanos >= 256; nanos -= 256) __builtin_amdgcn_s_sleep(8);
+    __builtin_amdgcn_s_sleep(1);
+}
+
+// Right for the usual 100 MHz. Only ratios of it are reported.
+DEVICE u64 clock_ns() { return __builtin_readsteadycounter() * 10; }
+
+DEVICE u32 thread_count() { return __builtin_amdgcn_grid_size_x(); }
+DEVICE u32 thread_index() {
+    return __builtin_amdgcn_workgroup_id_x() * __builtin_amdgcn_workgroup_size_x() +
+           __builtin_amdgcn_workitem_id_x();
+}
+
+DEVICE u64 active() { return __builtin_amdgcn_ballot_w64(true); }
+DEVICE bool any(u64, bool vote) {
+    __builtin_amdgcn_wave_barrier();
+    return __builtin_amdgcn_ballot_w64(vote);
+}
+
+// Two lanes of an AMD wave that call a per-thread lock together hang, so they go one at a time.
+template <class Body> DEVICE void per_thread(Body body) {
+    u32 lane = __builtin_amdgcn_mbcnt_hi(~0u, __builtin_amdgcn_mbcnt_lo(~0u, 0));
+    for (u64 rest = active(); rest; rest &= rest - 1) {
+        if (lane == u32(__builtin_ctzll(rest))) body();
+        __builtin_amdgcn_wave_barrier();
+    }
+}
+
+#else
+
+#include <cuda/atomic>
+
+#define DEVICE __device__ __forceinline__
+#define KERNEL extern "C" __global__ void
+
+template <class T> using Ref = cuda::atomic_ref<T, cuda::thread_scope_device>;
+
+template <class T> DEVICE T load(T &at) { return Ref<T>(at).load(cuda::memory_order_relaxed); }
+template <class T> DEVICE T add(T &at, T x) { return atomicAdd(&at, x); }
+DEVICE bool swap_if_zero(u32 &at) { return atomicCAS(&at, 0u, 1u) == 0; }
+template <class T> DEVICE void store(T &at, T x) { Ref<T>(at).store(x, cuda::memory_order_relaxed); }
+
+// The same one-way fences as ours. `cuda::atomic_thread_fence` would order both ways.
+DEVICE void acquire() { asm volatile("fence.acquire.gpu;" ::: "memory"); }
+DEVICE void release() { asm volatile("fence.release.gpu;" ::: "memory"); }
+
+DEVICE void sleep_ns(u32 nanos) {
+    if (nanos) __nanosleep(nanos);
+}
+
+DEVICE u64 clock_ns() {
+    u64 now;
+    asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now));
+    return now;
+}
+
+DEVICE u32 thread_count() { return gridDim.x * blockDim.x; }
+DEVICE u32 thread_index() { return blockIdx.x * blockDim.x + threadIdx.x; }
+
+DEVICE u64 active() { return __activemask(); }
+DEVICE bool any(u64 lanes, bool vote) { return __any_sync(u32(lanes), vote); }
+
+template <class Body> DEVICE void per_thread(Body body) { body(); }
+
+#endif

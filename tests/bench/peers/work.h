@@ -1,0 +1,44 @@
+// The work that every contender does, and the loop around it: the same as `kernels/src/work.rs`
+// and `kernels/src/run.rs`.
+
+#pragma once
+#include "platform.h"
+
+constexpr u32 PERMITS = 64;
+
+DEVICE u32 hash(u32 id) {
+    u32 x = (id ^ (id >> 16)) * 0x7feb352du;
+    x = (x ^ (x >> 15)) * 0x846ca68bu;
+    return x ^ (x >> 16);
+}
+
+DEVICE u32 pick(u32 id, u64 cells) { return hash(id) & u32(cells - 1); }
+
+template <int WORDS> DEVICE u64 section(u64 (&value)[WORDS], u32 id) {
+    u64 before = value[0];
+    u64 after = (before << 7 | before >> 57) + (id + 1);
+    value[0] = after;
+#pragma unroll
+    for (int i = 1; i < WORDS; i++) value[i] += (after - before) * (i + 1);
+    return before;
+}
+
+#define ARGUMENTS(...)                                                                             \
+    __VA_ARGS__ *cells, u64 cell_count, u64 *replies, u64, u64 *waits, u64 wait_count, u32 every,  \
+        u32 rounds, u32 crowd
+
+// Calls a lambda from an operation's id to its reply, in a kernel that takes `ARGUMENTS`.
+#define EACH(...) each(replies, waits, wait_count, every, rounds, __VA_ARGS__)
+
+template <class Operation>
+DEVICE void each(u64 *replies, u64 *waits, u64 wait_count, u32 every, u32 rounds, Operation operation) {
+    u32 thread = thread_index();
+    if (thread & (every - 1)) return;
+    for (u32 round = 0; round < rounds; round++) {
+        u32 id = round * thread_count() + thread;
+        u64 start = id < wait_count ? clock_ns() : 0;
+        u64 reply = operation(id);
+        if (id < wait_count) waits[id] = clock_ns() - start;
+        replies[id] = reply;
+    }
+}
