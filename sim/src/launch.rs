@@ -160,6 +160,8 @@ impl Launch {
 pub struct Options {
     pub(crate) seed: u64,
     pub(crate) resident_waves: u32,
+    /// Whether a long grid may run with fewer waves than that, which is quicker to simulate.
+    pub(crate) may_thin_out: bool,
     pub(crate) timeout: Duration,
     pub(crate) cancel: Option<Arc<AtomicBool>>,
     pub(crate) host_threads: bool,
@@ -179,10 +181,14 @@ impl Options {
     }
 
     /// Limits the waves that are resident at once. A workgroup starts when all its waves fit.
+    ///
+    /// Without this, a grid that is many times the default limit keeps fewer waves resident after a
+    /// while, unless they then get stuck. With it, the GPU is kept full throughout.
     pub fn resident_waves(self, waves: u32) -> Self {
         let resident_waves = waves.min(Self::MAX_RESIDENT_WAVES);
         Self {
             resident_waves,
+            may_thin_out: false,
             ..self
         }
     }
@@ -213,6 +219,7 @@ impl Default for Options {
         Self {
             seed: 0,
             resident_waves: Self::DEFAULT_RESIDENT_WAVES,
+            may_thin_out: true,
             timeout: Self::DEFAULT_TIMEOUT,
             cancel: None,
             host_threads: false,

@@ -79,7 +79,7 @@ impl Machine<'_> {
         if waiting > 0
             && let Some(spinner) = spinners
                 .iter()
-                .find(|spinner| spinner.poll.is_some_and(|poll| !poll.is_rmw))
+                .find(|spinner| spinner.poll.is_some_and(|poll| !poll.takes))
         {
             let detail = format!(
                 "all {} resident waves wait, and {waiting} more workgroups cannot start until they end; \

@@ -33,6 +33,12 @@ use crate::{Counts, Error, FindingKind, Launch, Options, Report, Target};
 /// Instructions between two looks at the real clock and the watchdog.
 const REVIEW_INTERVAL: u64 = 1 << 14;
 
+/// After the GPU has been filled this many times over, a default run keeps only so many waves
+/// resident. Waiters sleep in loops whose cost grows with the queue, and a long queue has by then
+/// shown what it can.
+const FULL_ROUNDS: u64 = 4;
+const THINNED_WAVES: u32 = 64;
+
 struct Machine<'a> {
     spec: &'static Spec,
     options: &'a Options,
@@ -42,6 +48,7 @@ struct Machine<'a> {
     free_slots: Vec<u32>,
     resident_waves: u32,
     started_waves: u64,
+    may_thin_out: bool,
     next_cluster: usize,
     schedule: Schedule,
     pollers: Pollers,
@@ -75,6 +82,7 @@ pub(crate) fn run(
         free_slots: Vec::new(),
         resident_waves: 0,
         started_waves: 0,
+        may_thin_out: options.may_thin_out && !launches.iter().any(|launch| launch.cooperative),
         next_cluster: schedule.random.below(spec.clusters as u64) as usize,
         schedule,
         pollers: Pollers::new(),
@@ -152,7 +160,12 @@ impl<'a> Machine<'a> {
                 return;
             };
             let waves = dispatch.launch.waves_per_workgroup();
-            if self.resident_waves + waves > self.options.resident_waves {
+            let limit = if self.thins_out() {
+                THINNED_WAVES
+            } else {
+                self.options.resident_waves
+            };
+            if self.resident_waves + waves > limit {
                 return;
             }
 
@@ -180,6 +193,11 @@ impl<'a> Machine<'a> {
             self.resident_waves += waves;
             self.started_waves += u64::from(waves);
         }
+    }
+
+    fn thins_out(&self) -> bool {
+        let filled = FULL_ROUNDS * u64::from(self.options.resident_waves);
+        self.may_thin_out && self.started_waves >= filled
     }
 
     /// Gives a wave a turn, unless the event with this `serial` number is out of date.
@@ -233,19 +251,20 @@ impl<'a> Machine<'a> {
         if cancelled || began.elapsed() >= self.options.timeout {
             return Err(self.time_out(cancelled));
         }
-        if self
-            .watchdog
-            .grows_suspicious(self.counts.instructions, self.resident_waves)
-        {
+        let (instructions, waves) = (self.counts.instructions, self.resident_waves);
+        let stuck = self.all_stuck();
+        if stuck || self.watchdog.grows_suspicious(instructions, waves) {
             // A wave may only be waiting for a write that is still in some cache.
             self.caches.settle();
             self.announce_changes();
-        } else if self.all_stuck() {
-            self.caches.settle();
-            if self.caches.changes.is_empty() {
-                return Err(self.diagnose());
-            }
-            self.announce_changes();
+        }
+        if self.thins_out() && (stuck || self.watchdog.is_worried(instructions)) {
+            // Or for a workgroup that a full GPU would have started.
+            self.may_thin_out = false;
+            self.start_workgroups();
+        }
+        if stuck && self.all_stuck() {
+            return Err(self.diagnose());
         }
         if self.options.host_threads
             && let Some((cycles, real)) = self.watchdog.stalled_for(self.schedule.now)

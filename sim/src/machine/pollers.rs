@@ -14,8 +14,12 @@ use crate::race::Time;
 
 /// Words share queues by hash. A collision only wakes a wave for nothing.
 const QUEUES: usize = 512;
-/// The mean time between two polls of one queue, and between any two polls that end a patience.
-const POLL_INTERVAL: Cycles = 3000;
+/// The mean time between two polls of one queue.
+const SERVE_INTERVAL: Cycles = 10_000;
+/// Patience grows with the number of waiters, so that the cost of their polls does not. It grows
+/// more slowly beyond a millisecond, as it also delays the waves that are watching a deadline.
+const PATIENCE_PER_WAITER: Cycles = 24_000;
+const LONG_PATIENCE: Cycles = 2_000_000;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Waiter {
@@ -52,7 +56,8 @@ impl Pollers {
 
     /// How long a wave waits before it polls memory that has not changed.
     pub(super) fn patience(&self, schedule: &mut Schedule) -> Cycles {
-        let mean = (self.parked + 1) * POLL_INTERVAL;
+        let full = (self.parked + 1) * PATIENCE_PER_WAITER;
+        let mean = full.min(LONG_PATIENCE + full / 8);
         mean / 2 + schedule.random.below(mean)
     }
 
@@ -103,7 +108,7 @@ impl Pollers {
             let index = queue_of(address);
             let queue = &mut self.queues[usize::from(index)];
             if std::mem::replace(&mut queue.changed, now) != now && !queue.waiters.is_empty() {
-                let delay = schedule.random.below(POLL_INTERVAL / 4);
+                let delay = schedule.random.below(SERVE_INTERVAL / 16);
                 queue.serving = Some(schedule.after(delay, Event::Serve(index)));
             }
         }
@@ -125,7 +130,7 @@ impl Pollers {
         let oldest = due.next()?;
         // Sometimes the newest pushes in, so that an unfair lock is seen to be unfair.
         let newest = due.next_back().filter(|_| schedule.random.one_in(8));
-        let delay = schedule.random.below(2 * POLL_INTERVAL);
+        let delay = schedule.random.below(2 * SERVE_INTERVAL);
         queue.serving = Some(schedule.after(delay, Event::Serve(index)));
         Some(newest.unwrap_or(oldest).wave)
     }

@@ -119,7 +119,8 @@ impl<'t, 'a> Turn<'t, 'a> {
             .spent
             .saturating_add(instructions * wave.cycles_per_instruction);
         if let Some(watch) = &mut wave.watch {
-            watch.work += instructions;
+            // A vector instruction takes longer to simulate for each 32 lanes.
+            watch.work += instructions * u64::from(1 + wave.registers.exec().count_ones() / 32);
         }
         effect
     }

@@ -14,7 +14,8 @@ use super::schedule::{CYCLES_PER_SECOND, Cycles};
 use super::turn::Turn;
 use super::workgroup::{Status, WaveState};
 use crate::hash::AddressMap;
-use crate::isa::{Access, AccessKind};
+use crate::isa::{Access, Atomic};
+use crate::memory::Update;
 
 /// Instructions without progress before waves are studied, and more for each resident wave.
 const GRACE: u64 = 30_000;
@@ -32,6 +33,8 @@ const MIN_REPEATS: u64 = 32;
 const MAX_STALL: u64 = 8 * SPIN_OF_LEADERS;
 /// A deadline that is further off than this is no deadline.
 const ETERNITY: Cycles = 30 * 24 * 3600 * CYCLES_PER_SECOND;
+/// A wave that spins pauses for the length of the stall so far, divided by this.
+const TIME_LAPSE: Cycles = 1024;
 /// A loop that reads more places than this is taken to be working through its data.
 const MAX_READS: usize = 4096;
 /// Registers are compared at one sign in this many, as hashing them is slow.
@@ -72,7 +75,8 @@ pub(super) struct Poll {
     pub(super) pc: u64,
     pub(super) lanes: u64,
     pub(super) address: u64,
-    pub(super) is_rmw: bool,
+    /// Whether it is an atomic that tries to take a lock.
+    pub(super) takes: bool,
 }
 
 /// What one wave has done during a stall.
@@ -137,6 +141,11 @@ impl Watchdog {
         begins
     }
 
+    /// Whether the stall has gone on for far longer than a slow hand-over would.
+    pub(super) fn is_worried(&self, instructions: u64) -> bool {
+        instructions - self.progress.0 > SPIN_OF_FOLLOWERS
+    }
+
     /// How long the current stall has lasted, in simulated and in real time.
     pub(super) fn stalled_for(&self, now: Cycles) -> Option<(Cycles, Duration)> {
         Some((now - self.progress.1, self.stall.as_ref()?.began.elapsed()))
@@ -197,10 +206,13 @@ impl Machine<'_> {
 }
 
 impl Turn<'_, '_> {
-    /// Whether the wave should poll at full speed, to show sooner whether it ever gives up.
+    /// Whether the wave should poll at full speed: to show sooner whether it ever gives up, or to
+    /// hear sooner from the host.
     pub(super) fn is_hurried(&self) -> bool {
-        let watch = self.machine.current(&self.group.waves[self.index].watch);
-        watch.is_some_and(|watch| watch.leads && !self.machine.is_spinning(watch))
+        let machine = &self.machine;
+        let hurries = |watch| machine.options.host_threads || !machine.is_spinning(watch);
+        let watch = machine.current(&self.group.waves[self.index].watch);
+        watch.is_some_and(|watch| watch.leads && hurries(watch))
     }
 
     #[inline]
@@ -236,7 +248,7 @@ impl Turn<'_, '_> {
                     pc: wave.registers.stopped_at(),
                     lanes: access.lanes,
                     address: first_address(access),
-                    is_rmw: access.kind != AccessKind::Load,
+                    takes: takes(access),
                 };
                 watch.read(signature, poll);
                 watch.work += WORK_PER_LANE * u64::from(route.effective(access).count_ones() - 1);
@@ -251,6 +263,8 @@ impl Turn<'_, '_> {
             Sign::Clock => {
                 (watch.waited, watch.read_clock) = (now, now);
                 watch.repeats += 1;
+                // The same registers with a later time are not the same state.
+                watch.cycle = Cycle::default();
             }
             Sign::Barrier => watch.passed_barrier = now,
             Sign::Compute => {}
@@ -265,7 +279,7 @@ impl Turn<'_, '_> {
             stall.led.push(poll.pc);
             watch.leads = true;
         }
-        if paces {
+        if paces && !self.is_hurried() {
             self.slow_down();
         }
     }
@@ -274,16 +288,25 @@ impl Turn<'_, '_> {
     fn slow_down(&mut self) {
         let machine = &mut *self.machine;
         let watch = machine.current(&self.group.waves[self.index].watch);
-        let Some(watch) = watch.filter(|watch| machine.is_spinning(watch)) else {
+        if !watch.is_some_and(|watch| machine.is_spinning(watch)) {
             return;
-        };
-        let delay = if machine.is_recent(watch.read_clock) && !machine.options.host_threads {
-            (machine.schedule.now - machine.watchdog.progress.1).min(ETERNITY) / 1024
-        } else {
-            machine.pollers.patience(&mut machine.schedule)
-        };
+        }
+        let mut delay = machine.pollers.patience(&mut machine.schedule);
+        if !machine.options.host_threads {
+            let stalled = machine.schedule.now - machine.watchdog.progress.1;
+            delay = delay.max(stalled.min(ETERNITY) / TIME_LAPSE);
+        }
         self.pause(delay);
     }
+}
+
+fn takes(access: &Access) -> bool {
+    let lane = access.lanes.trailing_zeros() as usize;
+    // An atomic that could not change the word is only a roundabout load.
+    Update::of(access, lane).is_some_and(|update| match update.op {
+        Atomic::CompareSwap => update.operands[..4] != update.operands[8..12],
+        _ => update.apply(0) != 0,
+    })
 }
 
 impl Watch {

@@ -65,6 +65,17 @@ fn a_grid_barrier_needs_every_workgroup_resident() {
 }
 
 #[test]
+fn a_long_grid_that_thins_out_fills_up_again_when_its_waves_wait() {
+    let check = check(&code(("gfx942", "")), "wait_for_later_workgroup", 4000, 1)
+        .args([Arg::Zeroed(4 * 4000), Arg::U64(400)]);
+    check.run(0).unwrap().assert_clean();
+    assert_hangs(
+        &check.options(Options::default().resident_waves(300)),
+        Hang::NotResident,
+    );
+}
+
+#[test]
 fn leaders_that_wait_for_each_other_are_not_blamed_on_their_lanes() {
     for code in both_wave_sizes() {
         assert_hangs(&check(&code, "crossed_flags", 2, 64), Hang::EachOther);

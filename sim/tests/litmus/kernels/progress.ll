@@ -168,3 +168,22 @@ define amdgpu_kernel void @trap(ptr addrspace(1) %p) {
   call void @llvm.trap()
   ret void
 }
+
+; Each workgroup sets its own word, then waits for that of the workgroup `distance` further on.
+define amdgpu_kernel void @wait_for_later_workgroup(ptr addrspace(1) %p, i64 %distance) {
+entry:
+  %g = call i32 @group()
+  %mine = call ptr addrspace(1) @word(ptr addrspace(1) %p, i32 %g)
+  call void @set(ptr addrspace(1) %mine, i32 1)
+  %step = trunc i64 %distance to i32
+  %later = add i32 %g, %step
+  %all = call i32 @groups()
+  %exists = icmp ult i32 %later, %all
+  br i1 %exists, label %wait, label %done
+wait:
+  %theirs = call ptr addrspace(1) @word(ptr addrspace(1) %p, i32 %later)
+  call void @await(ptr addrspace(1) %theirs, i32 1)
+  br label %done
+done:
+  ret void
+}
