@@ -170,12 +170,11 @@ impl Order {
             return;
         }
         let mut published = false;
-        let mut keep = |write: &Rc<Write>| {
+        let keep = |write: &Rc<Write>| {
             let covered = !write.is_rmw && write.published(Scope::Workgroup) <= known;
             if covered {
                 write.publish(Scope::Agent, now);
             }
-            published |= covered;
             !covered
         };
         for (_, other) in self
@@ -184,8 +183,14 @@ impl Order {
             .enumerate()
             .filter(|(other, _)| *other != index)
         {
-            other.outstanding.retain(&mut keep);
-            other.dirty.retain(&mut keep);
+            let before = other.outstanding.len() + other.dirty.len();
+            other.outstanding.retain(keep);
+            other.dirty.retain(keep);
+            if other.outstanding.len() + other.dirty.len() < before {
+                // Its own release will find nothing left to publish, and must still vouch for these.
+                other.released = now;
+                published = true;
+            }
         }
         if published {
             self.waves[index].released = now;
