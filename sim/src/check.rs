@@ -84,7 +84,7 @@ pub struct Check {
     options: Options,
 }
 
-/// One run of a [`Check`], with the buffers as the kernel left them.
+/// One run of a [`Check`], with the buffers as the kernel left them. See there for an example.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Run {

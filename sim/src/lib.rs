@@ -1,4 +1,25 @@
 //! Runs AMD GPU code objects on the CPU, and reports hangs and races.
+//!
+//! It executes a kernel's machine code under seeded, hostile but legal schedules, with caches that
+//! go stale and stores that arrive late. It knows nothing of the language or the library that the
+//! kernel was written with.
+//!
+//! ```no_run
+//! use wavelock_sim::{Arg, Check, CodeObject};
+//!
+//! let code = CodeObject::open("counter.hsaco")?;
+//! let check = Check::new(&code, "count").grid(8).block(64).args([Arg::Zeroed(16)]);
+//! for run in check.seeds(0..100) {
+//!     run?.assert_clean();
+//! }
+//! # Ok::<(), wavelock_sim::Error>(())
+//! ```
+//!
+//! [`Check`] suits one kernel with plain arguments. [`Gpu`] gives control of memory, modules and
+//! concurrent launches. Either way the result is a [`Report`] of [findings](Finding) and counts.
+//! [`CodeObject`] alone reads and checks a file for any gfx.
+//!
+//! Running a kernel needs the LLVM library that comes with `rustc`, for its disassembler.
 
 mod caches;
 mod check;

@@ -90,6 +90,12 @@ pub struct Finding {
 }
 
 /// The kinds of [`Finding`].
+///
+/// ```
+/// use wavelock_sim::FindingKind;
+///
+/// assert!(FindingKind::Trap.is_fatal() && !FindingKind::StaleRead.is_fatal());
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
 #[serde(tag = "kind", content = "hang", rename_all = "snake_case")]
 #[non_exhaustive]
@@ -116,6 +122,13 @@ impl FindingKind {
 }
 
 /// Why no wave can make progress.
+///
+/// ```
+/// use wavelock_sim::{FindingKind, Hang};
+///
+/// let kind = FindingKind::Hang(Hang::OwnWave);
+/// assert_eq!(kind.to_string(), "hang: lanes waiting on their own wave");
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]

@@ -57,7 +57,7 @@ pub struct Param {
     pub size: u32,
 }
 
-/// How a [`Param`] is passed.
+/// How a [`Param`] is passed. See there for an example.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum ParamKind {

@@ -22,7 +22,7 @@ const MAX_TRIES: u8 = 16;
 
 /// What would make a racy-looking read harmless, or harmful.
 pub(super) enum Question {
-    /// It is harmless if the wave's next write is a compare-and-swap of the same word.
+    /// It is harmless if the wave's next write to the same word is a compare-and-swap.
     SeedsCompareSwap,
     /// It is harmful if this wave, which missed the write, goes the same way but writes otherwise.
     IsData(Wave),
@@ -65,7 +65,8 @@ impl Ghost {
     }
 
     pub(super) fn touches(&self, address: u64) -> bool {
-        lanes_of(self.access.lanes).any(|lane| flat(&self.access, lane).abs_diff(address) < 8)
+        let offset = |lane| address.wrapping_sub(flat(&self.access, lane));
+        lanes_of(self.access.lanes).any(|lane| offset(lane) < self.access.size.into())
     }
 
     fn place(&self) -> (u64, u64) {
@@ -106,15 +107,24 @@ impl Turn<'_, '_> {
     }
 
     fn seeds_compare_swap(&mut self, program: &Program, mut ghost: Ghost, address: u64) -> Verdict {
-        while self.haunt(program, &mut ghost) && !ghost.writes() {
+        while self.haunt(program, &mut ghost) {
+            match (
+                is_compare_swap(&ghost.access),
+                ghost.writes() && ghost.touches(address),
+            ) {
+                (true, true) => return Verdict::Harmless,
+                (false, true) => break,
+                // The loop of another atomic may come first. Let it succeed.
+                (true, false) => ghost
+                    .access
+                    .data
+                    .iter_mut()
+                    .for_each(|data| data.copy_within(8.., 0)),
+                (false, false) => {}
+            }
             ghost.registers.complete(program, &ghost.access);
         }
-        let seeds = is_compare_swap(&ghost.access) && ghost.touches(address);
-        if seeds {
-            Verdict::Harmless
-        } else {
-            Verdict::Race
-        }
+        Verdict::Race
     }
 
     fn is_data(

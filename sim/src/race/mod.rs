@@ -89,6 +89,14 @@ impl Write {
         }
     }
 
+    /// Notes that an atomic has read this write. Whoever has learned as much as that reader may
+    /// then use the word plainly, as when the last wave to arrive resets a counter.
+    fn observed(&self, apart: Scope, cell: &shadow::Cell) {
+        if Scope::Wave < apart && apart <= self.scope {
+            self.publish(apart, cell.knowledge);
+        }
+    }
+
     /// Whether it wrote these bytes of its cell. An atomic on a byte is compiled to an atomic on
     /// the whole word, which puts the other bytes back as they were.
     fn touched(&self, cell: &shadow::Cell, part: &shadow::Part) -> bool {
@@ -191,15 +199,17 @@ impl Shadow {
             let Some(write) = &cell.write else { return };
             let apart = read.origin.apart(&write.origin);
             let both_atomic = read.scope.min(write.scope) >= apart;
-            if both_atomic
-                || write.published(apart) <= order.sees(wave, read.level, apart)
+            if both_atomic {
+                return write.observed(apart, cell);
+            }
+            if write.published(apart) <= order.sees(wave, read.level, apart)
                 || !write.touched(cell, &part)
             {
                 return;
             }
             let doubtful = read.may_be_atomic && apart == Scope::Workgroup && write.scope >= apart;
             if doubtful && write.is_rmw {
-                return;
+                return write.observed(apart, cell);
             }
             bytes[part.in_access].copy_from_slice(&cell.old[part.in_cell]);
             let mut found = Conflict {
@@ -210,15 +220,21 @@ impl Shadow {
                 found.gap = Gap::ScalarCache;
             }
             conflict = Some(found);
+            if doubtful && write.origin.lanes.is_power_of_two() {
+                write.observed(apart, cell);
+            }
         });
         conflict
     }
 
     /// Notes that one lane reads with an atomic, and returns what it learns.
-    pub(crate) fn knowledge(&mut self, address: u64, len: usize) -> Time {
+    pub(crate) fn observe(&mut self, reader: &Origin, address: u64, len: usize) -> Time {
         let mut learned = 0;
         self.read(address, len, |cell, _| {
-            learned = cell.knowledge.max(learned)
+            learned = cell.knowledge.max(learned);
+            if let Some(write) = &cell.write {
+                write.observed(reader.apart(&write.origin), cell);
+            }
         });
         learned
     }

@@ -39,6 +39,8 @@ pub(crate) struct Order {
     /// The most that any wave knew when it invalidated a cache that they all share.
     clean_first: Time,
     clean_middle: Time,
+    /// When a write that had been in flight was last published to the agent, by any of the waves.
+    released: Time,
 }
 
 impl Order {
@@ -47,6 +49,7 @@ impl Order {
             waves: (0..waves).map(|_| WaveOrder::default()).collect(),
             middle: spec.middle,
             one_cu,
+            released: 0,
             clean_first: 0,
             clean_middle: if spec.middle == Middle::None {
                 NEVER
@@ -142,12 +145,13 @@ impl Order {
                 wave.dirty.push(write);
             } else {
                 write.publish(Scope::Agent, now);
+                self.released = now;
             }
         }
         if let Some(last) = wave.write_back_behind.take_if(|last| *last <= number) {
             for write in wave.dirty.extract_if(.., |write| write.number <= last) {
                 write.publish(Scope::Agent, now);
-                wave.released = now;
+                self.released = now;
             }
             self.publish_others(index, now);
         }
@@ -166,34 +170,32 @@ impl Order {
     /// Atomics that return nothing are left out: only their own wave's wait is known to cover them.
     fn publish_others(&mut self, index: usize, now: Time) {
         let known = self.waves[index].known;
-        if std::mem::replace(&mut self.waves[index].known_at_publish, known) == known {
-            return;
-        }
-        let mut published = false;
-        let keep = |write: &Rc<Write>| {
-            let covered = !write.is_rmw && write.published(Scope::Workgroup) <= known;
-            if covered {
-                write.publish(Scope::Agent, now);
-            }
-            !covered
-        };
-        for (_, other) in self
-            .waves
-            .iter_mut()
-            .enumerate()
-            .filter(|(other, _)| *other != index)
-        {
-            let before = other.outstanding.len() + other.dirty.len();
-            other.outstanding.retain(keep);
-            other.dirty.retain(keep);
-            if other.outstanding.len() + other.dirty.len() < before {
-                // Its own release will find nothing left to publish, and must still vouch for these.
-                other.released = now;
-                published = true;
+        if std::mem::replace(&mut self.waves[index].known_at_publish, known) != known {
+            let covered =
+                |write: &mut Rc<Write>| !write.is_rmw && write.published(Scope::Workgroup) <= known;
+            let others = self
+                .waves
+                .iter_mut()
+                .enumerate()
+                .filter(|(other, _)| *other != index);
+            for (
+                _,
+                WaveOrder {
+                    outstanding, dirty, ..
+                },
+            ) in others
+            {
+                for write in outstanding
+                    .extract_if(.., covered)
+                    .chain(dirty.extract_if(.., covered))
+                {
+                    write.publish(Scope::Agent, now);
+                    self.released = now;
+                }
             }
         }
-        if published {
-            self.waves[index].released = now;
-        }
+        // This release also stands for the writes that another wave happened to publish first.
+        let released = &mut self.waves[index].released;
+        *released = self.released.max(*released);
     }
 }

@@ -19,6 +19,27 @@ fn correct_locks_are_clean_and_exact() {
 }
 
 #[test]
+fn waves_of_one_workgroup_can_release_different_locks_at_once() {
+    for code in variants() {
+        assert_gives(&check(&code, "many_locks", 8, 512), 6, 64);
+    }
+}
+
+#[test]
+fn a_leaders_release_covers_the_stores_of_its_workgroup() {
+    for code in variants() {
+        assert_gives(&check(&code, "leader_releases", 2, 128), OUT, 42);
+    }
+}
+
+#[test]
+fn a_flag_that_has_been_acquired_can_be_used_plainly() {
+    for code in targets() {
+        assert_gives(&check(&code, "reuse_flag", 2, 1), OUT, 5);
+    }
+}
+
+#[test]
 fn two_workgroups_expose_a_broken_lock_on_every_seed() {
     for code in targets() {
         for (kernel, cause) in [

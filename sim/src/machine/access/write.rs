@@ -47,7 +47,7 @@ impl Turn<'_, '_> {
             let failed = is_compare_swap(access) && *values[0] != access.data[lane][8..][..size];
             if returns {
                 access.data[lane] = old;
-                learned = shadow.knowledge(address, size).max(learned);
+                learned = shadow.observe(&origin, address, size).max(learned);
             }
             if !(returns && failed) {
                 let order = &self.group.order;

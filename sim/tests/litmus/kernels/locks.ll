@@ -133,3 +133,30 @@ unlock:
 done:
   ret void
 }
+
+; Lane 0 of every 64 threads takes each of seven locks, and adds 1 to its counter.
+define amdgpu_kernel void @many_locks(ptr addrspace(1) %p) {
+entry:
+  %t = call i32 @thread()
+  %g = call i32 @group()
+  %lane = and i32 %t, 63
+  %leads = icmp eq i32 %lane, 0
+  %start = add i32 %t, %g
+  br i1 %leads, label %turn, label %done
+turn:
+  %i = phi i32 [0, %entry], [%next, %turn]
+  %pick = add i32 %start, %i
+  %index = urem i32 %pick, 7
+  %counter = call ptr addrspace(1) @word(ptr addrspace(1) %p, i32 %index)
+  %lock = call ptr addrspace(1) @flag(ptr addrspace(1) %counter)
+  call void @spin(ptr addrspace(1) %lock)
+  fence syncscope("agent") acquire
+  call void @increment(ptr addrspace(1) %counter)
+  fence syncscope("agent") release
+  call void @set(ptr addrspace(1) %lock, i32 0)
+  %next = add i32 %i, 1
+  %again = icmp ult i32 %next, 7
+  br i1 %again, label %turn, label %done
+done:
+  ret void
+}

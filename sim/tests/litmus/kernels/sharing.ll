@@ -192,3 +192,56 @@ read:
 done:
   ret void
 }
+
+; Workgroup 0 sends the word that its thread 64 stores, with a release by thread 0 alone.
+; Thread 64 goes on to make a release of its own, which may publish its store first.
+define amdgpu_kernel void @leader_releases(ptr addrspace(1) %p) {
+entry:
+  %flag = call ptr addrspace(1) @flag(ptr addrspace(1) %p)
+  %t = call i32 @thread()
+  %g = call i32 @group()
+  %sends = icmp eq i32 %g, 0
+  br i1 %sends, label %send, label %receive
+send:
+  %writes = icmp eq i32 %t, 64
+  br i1 %writes, label %write, label %meet
+write:
+  store i32 42, ptr addrspace(1) %p
+  br label %meet
+meet:
+  call void @sync_threads()
+  switch i32 %t, label %done [i32 0, label %release  i32 64, label %other_work]
+other_work:
+  fence syncscope("agent") release
+  br label %done
+release:
+  fence syncscope("agent") release
+  call void @set(ptr addrspace(1) %flag, i32 1)
+  br label %done
+receive:
+  call void @await(ptr addrspace(1) %flag, i32 1)
+  fence syncscope("agent") acquire
+  call void @copy_out(ptr addrspace(1) %p, i32 %t)
+  br label %done
+done:
+  ret void
+}
+
+; Workgroup 1 waits for workgroup 0's flag, and then reads and clears it with plain accesses.
+define amdgpu_kernel void @reuse_flag(ptr addrspace(1) %p) {
+entry:
+  %g = call i32 @group()
+  %sends = icmp eq i32 %g, 0
+  br i1 %sends, label %send, label %receive
+send:
+  store atomic i32 5, ptr addrspace(1) %p syncscope("agent") release, align 4
+  br label %done
+receive:
+  call void @await(ptr addrspace(1) %p, i32 1)
+  fence syncscope("agent") acquire
+  call void @copy_out(ptr addrspace(1) %p, i32 0)
+  store i32 0, ptr addrspace(1) %p
+  br label %done
+done:
+  ret void
+}
