@@ -30,6 +30,7 @@ pub enum Error {
     BadSetting(String),
     /// The back end is not compiled in, or finds no GPU.
     #[error("cannot use the {backend} back end: {reason}")]
+    #[non_exhaustive]
     Unavailable {
         /// The back end that was asked for or chosen.
         backend: Backend,
@@ -41,6 +42,7 @@ pub enum Error {
         "the kernels were built for [{}], and not for {target}; build again with \
          WAVELOCK_GFX={target}", available.join(", ")
     )]
+    #[non_exhaustive]
     NoCode {
         /// What the device needs.
         target: String,
@@ -49,6 +51,7 @@ pub enum Error {
     },
     /// A file of code could not be read.
     #[error("cannot read {}: {cause}", path.display())]
+    #[non_exhaustive]
     Io {
         /// The file.
         path: PathBuf,
@@ -60,6 +63,7 @@ pub enum Error {
     BadCode(String),
     /// The module has no kernel of this name.
     #[error("no kernel is named `{name}`; the module has [{}]", available.join(", "))]
+    #[non_exhaustive]
     UnknownKernel {
         /// The name that was asked for.
         name: String,
@@ -68,6 +72,7 @@ pub enum Error {
     },
     /// The arguments do not match the kernel's parameters, or are on another device.
     #[error("wrong arguments for `{kernel}`: {reason}")]
+    #[non_exhaustive]
     BadArguments {
         /// The kernel's name.
         kernel: String,
@@ -76,6 +81,7 @@ pub enum Error {
     },
     /// The launch is empty or too large.
     #[error("cannot launch `{kernel}` as {shape}: {reason}")]
+    #[non_exhaustive]
     BadShape {
         /// The kernel's name.
         kernel: String,
@@ -89,6 +95,7 @@ pub enum Error {
         "`{kernel}` needs all its workgroups resident at once, but only {limit} of the \
          {workgroups} fit; launch at most `max_resident_workgroups`"
     )]
+    #[non_exhaustive]
     NotResident {
         /// The kernel's name.
         kernel: String,
@@ -104,7 +111,8 @@ pub enum Error {
     #[error("{0}")]
     Unsupported(String),
     /// A kernel detected misuse, or panicked, and ended itself.
-    #[error("`{kernel}` failed: {fault}{}", location.iter().map(|at| format!(" at {at}")).collect::<String>())]
+    #[error("`{kernel}` failed: {fault}{}", location.as_ref().map(|at| format!(" at {at}")).unwrap_or_default())]
+    #[non_exhaustive]
     Fault {
         /// The names of the launch's kernels.
         kernel: String,
@@ -118,6 +126,7 @@ pub enum Error {
         "`{kernel}` was stopped at its deadline of {deadline:?}; look for a hang with \
          WAVELOCK_BACKEND=sim, or allow more seconds with WAVELOCK_DEADLINE"
     )]
+    #[non_exhaustive]
     Deadline {
         /// The names of the launch's kernels.
         kernel: String,
@@ -126,18 +135,23 @@ pub enum Error {
     },
     /// A kernel was stopped through a [`Stop`](crate::Stop).
     #[error("`{kernel}` was stopped on request")]
+    #[non_exhaustive]
     Stopped {
         /// The names of the launch's kernels.
         kernel: String,
     },
     /// A kernel was asked to stop and still runs. Nothing but the end of the process ends it.
     #[error(
-        "`{kernel}` was asked to stop, and still runs; end this process to free the GPU, then \
-         look for a hang with WAVELOCK_BACKEND=sim, or allow more seconds with WAVELOCK_DEADLINE"
+        "`{kernel}` was asked to stop, and still runs{}; end this process to free the GPU, then \
+         look for a hang with WAVELOCK_BACKEND=sim, or allow more seconds with WAVELOCK_DEADLINE",
+        fault.map(|fault| format!(" after a fault ({fault})")).unwrap_or_default()
     )]
+    #[non_exhaustive]
     Hung {
         /// The names of the launch's kernels.
         kernel: String,
+        /// A fault that had ended some of its waves, for which the rest may be waiting.
+        fault: Option<Fault>,
     },
     /// An earlier launch on this GPU ended in [`Hung`](Self::Hung).
     #[error("an earlier kernel hung, and still occupies the GPU; end this process to free it")]
@@ -150,6 +164,7 @@ pub enum Error {
     Simulator(#[from] wavelock_sim::Error),
     /// A call to HIP or CUDA failed.
     #[error("{call} failed with error {code}: {message}")]
+    #[non_exhaustive]
     Runtime {
         /// The function that was called.
         call: &'static str,

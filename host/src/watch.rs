@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use wavelock::launch::Mailbox;
 
-use crate::{Error, Result, Stop};
+use crate::{Error, Fault, Result, Stop};
 
 /// How long kernels have to end once asked. Waiting waves notice within milliseconds, but the
 /// workgroups that have yet to start must each start, wait and notice too.
@@ -46,6 +46,7 @@ impl<'a> Watch<'a> {
         match self.asked_to_stop.get() {
             Some(asked) if asked.elapsed() >= GRACE => Err(Error::Hung {
                 kernel: self.kernel.clone(),
+                fault: self.fault(),
             }),
             _ => Ok(()),
         }
@@ -66,6 +67,11 @@ impl<'a> Watch<'a> {
         } else {
             Error::Deadline { kernel, deadline }
         }
+    }
+
+    fn fault(&self) -> Option<Fault> {
+        let fault = self.mailbox?.report()?.fault;
+        (fault != Fault::Stopped).then_some(fault)
     }
 
     fn is_stop_requested(&self) -> bool {

@@ -101,9 +101,12 @@ fn after_a_hang_dropping_buffers_does_not_wait_for_the_kernel() {
             device.zeroed_object().unwrap(),
             other.buffer(&[1_u8]).unwrap(),
         );
-        let launch = Launch::new(kernels::spin_deaf(&flag), Shape::new(1, 1));
+        let launch = Launch::new(kernels::spin_deaf(&flag), Shape::new(2, 1));
         let result = device.run(launch.deadline(Duration::ZERO));
-        assert!(matches!(result, Err(Error::Hung { .. })), "{result:?}");
+        assert_says(
+            result,
+            &["still runs", "a thread panicked", "end this process"],
+        );
         assert!(matches!(flag.read(), Err(Error::DeviceLost)));
         assert!(matches!(
             other.zeroed_object::<u8>(),

@@ -34,6 +34,20 @@ fn a_kernel_that_ignores_the_request_to_stop_is_cancelled() {
 }
 
 #[test]
+fn a_fault_is_reported_instead_of_the_hang_that_follows_from_it() {
+    let device = options().open(CODE).unwrap();
+    let flag = device.zeroed_object().unwrap();
+    let result = device.launch(kernels::spin_deaf(&flag), Shape::new(2, 1));
+    assert!(matches!(result, Err(Error::Fault { .. })), "{result:?}");
+}
+
+#[test]
+fn a_code_object_that_lacks_its_last_byte_is_refused() {
+    let (device, whole) = (options().open(&[]).unwrap(), code("gfx942"));
+    assert_says(device.load(&whole[..whole.len() - 1]), &["cut short"]);
+}
+
+#[test]
 fn residency_can_be_set() {
     let device = options()
         .target("GFX942:xnack-")

@@ -7,7 +7,7 @@ use wavelock::atomic::Ordering::{Acquire, Relaxed, Release};
 use wavelock::grid::{self, StrideMut};
 use wavelock::raw::{SpinLock, TicketLock};
 use wavelock::scope::System;
-use wavelock::{DeviceData, Mutex, kernel, wave, workgroup};
+use wavelock::{DeviceData, GridBarrier, Mutex, kernel, wave, workgroup};
 
 /// Adds each input, times `scale`, to the total.
 #[kernel]
@@ -71,9 +71,10 @@ pub fn abandon(total: &Mutex<u64>) {
     workgroup::leader(|solo| core::mem::forget(total.lock(solo)));
 }
 
-/// Waits for a flag by hand, and so never looks whether it should stop.
+/// Waits for a flag by hand, and so never looks whether it should stop. Workgroup 1 panics instead.
 #[kernel]
 pub fn spin_deaf(flag: &Atomic<u32, System>) {
+    assert!(workgroup::index() != 1);
     while flag.load(Relaxed) == 0 {
         wave::sleep(1000);
     }
@@ -106,23 +107,19 @@ pub fn meet(meeting: &Meeting) {
     meeting.total.with(|total| *total += 1);
 }
 
-/// A count of the workgroups that have started, which is of use only if they all do.
-#[repr(C)]
-pub struct Roll(Atomic<u32>);
-
-// SAFETY: it is `repr(C)`, and holds one atomic of agent scope.
-unsafe impl DeviceData for Roll {
-    const SYSTEM_SCOPE: bool = false;
-    const NEEDS_RESIDENT_GRID: bool = true;
-}
-
-/// Waits until `workgroups` workgroups have started.
+/// Waits until `workgroups` workgroups, of any kernels, have started.
 #[kernel]
-pub fn roll_call(roll: &Roll, workgroups: u32) {
+pub fn roll_call(roll: &Atomic<u32>, workgroups: u32) {
     workgroup::leader(|_| {
-        roll.0.fetch_add(1, Release);
-        while roll.0.load(Acquire) < workgroups {
+        roll.fetch_add(1, Release);
+        while roll.load(Acquire) < workgroups {
             wave::sleep(1000);
         }
     });
+}
+
+/// Waits for the whole grid.
+#[kernel]
+pub fn gather(barrier: &GridBarrier) {
+    barrier.wait();
 }

@@ -52,17 +52,12 @@ fn memory_of_another_device_is_refused() {
 }
 
 #[test]
-fn a_resident_grid_runs_at_its_limit_and_is_refused_one_above() {
+fn a_grid_barrier_runs_at_the_resident_limit_and_is_refused_one_above() {
     let device = device();
     let module = device.module().unwrap();
-    let limit = module.max_resident_workgroups("roll_call", 256).unwrap();
-    let launch = |workgroups| {
-        let roll = device.zeroed_object().unwrap();
-        device.launch(
-            kernels::roll_call(&roll, workgroups),
-            Shape::new(workgroups, 256),
-        )
-    };
+    let limit = module.max_resident_workgroups("gather", 256).unwrap();
+    let barrier = device.zeroed_object().unwrap();
+    let launch = |workgroups| device.launch(kernels::gather(&barrier), Shape::new(workgroups, 256));
     launch(limit).unwrap();
     let refused = launch(limit + 1).unwrap_err();
     assert!(matches!(refused, Error::NotResident { limit: said, .. } if said == limit));
@@ -72,7 +67,7 @@ fn a_resident_grid_runs_at_its_limit_and_is_refused_one_above() {
 fn empty_cut_and_foreign_code_is_refused() {
     let device = device();
     let whole = own_code(&device);
-    let cuts = [0, 3, 64, whole.len() / 2, whole.len() - 20];
+    let cuts = [0, 3, 64, whole.len() / 2];
     for code in cuts
         .map(|len| &whole[..len])
         .into_iter()

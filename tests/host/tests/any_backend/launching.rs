@@ -84,16 +84,12 @@ fn a_kernel_can_be_called_by_name() {
 #[test]
 fn kernels_launched_alongside_each_other_overlap() {
     let device = device();
-    let roll = device.zeroed_object::<u32>().unwrap();
-    // SAFETY: a `Roll` is one word. Neither kernel ends before the other has started.
-    let call = || {
-        unsafe { RawCall::new("roll_call") }
-            .pointer(&roll)
-            .value(3_u32)
-    };
+    let roll = device.zeroed_object().unwrap();
+    // Neither kernel ends before the other has started.
+    let call = || kernels::roll_call(&roll, 3);
     let both = Launch::new(call(), Shape::new(1, 64)).alongside(call(), Shape::new(2, 64));
     device.run(both).unwrap();
-    assert_eq!(roll.read().unwrap(), 3);
+    assert_eq!(roll.read().unwrap().into_inner(), 3);
 }
 
 #[test]

@@ -2,7 +2,7 @@ use std::thread;
 use std::time::Duration;
 
 use host_tests::{abandoned_mutex, assert_says, assert_works, device, kernels};
-use wavelock_host::{Error, Fault, Launch, Shape, Stop};
+use wavelock_host::{Error, Fault, Launch, RawCall, Shape, Stop};
 
 #[test]
 fn a_panic_under_a_lock_names_its_line_and_leaves_the_device_usable() {
@@ -39,6 +39,26 @@ fn a_kernel_that_waits_for_ever_is_stopped_at_its_deadline() {
     // Without a `Stop`, the simulator would report the hang before the deadline.
     let never = Stop::new();
     let launch = Launch::new(kernels::sum(&total, &input, 1), Shape::new(2, 128)).stop_on(&never);
+    let result = device.run(launch.deadline(Duration::from_millis(50)));
+    assert!(matches!(result, Err(Error::Deadline { .. })), "{result:?}");
+    assert_works(&device);
+}
+
+#[test]
+fn a_grid_barrier_that_cannot_complete_times_out() {
+    let device = device();
+    let limit = device
+        .module()
+        .unwrap()
+        .max_resident_workgroups("gather", 256)
+        .unwrap();
+    let (barrier, never) = (
+        device.zeroed_object::<wavelock::GridBarrier>().unwrap(),
+        Stop::new(),
+    );
+    // SAFETY: that is its one parameter. By name it is not cooperative, and so is not refused.
+    let gather = unsafe { RawCall::new("gather") }.pointer(&barrier);
+    let launch = Launch::new(gather, Shape::new(2 * limit + 1, 256)).stop_on(&never);
     let result = device.run(launch.deadline(Duration::from_millis(50)));
     assert!(matches!(result, Err(Error::Deadline { .. })), "{result:?}");
     assert_works(&device);
