@@ -7,10 +7,6 @@ use wavelock::launch::Mailbox;
 
 use crate::{Error, Fault, Result, Stop};
 
-/// How long kernels have to end once asked. Waiting waves notice within milliseconds, but the
-/// workgroups that have yet to start must each start, wait and notice too.
-const GRACE: Duration = Duration::from_secs(3);
-
 pub(crate) struct Watch<'a> {
     /// The names of the kernels, for messages.
     pub(crate) kernel: String,
@@ -38,13 +34,14 @@ impl<'a> Watch<'a> {
         }
     }
 
-    /// To be called often while the kernels run. An error means: wait no longer.
-    pub(crate) fn check(&self) -> Result<()> {
+    /// To be called often while the kernels run. An error means: wait no longer, for they have
+    /// had `grace` to end since they were asked to.
+    pub(crate) fn check(&self, grace: Duration) -> Result<()> {
         if self.is_stop_requested() || self.began.elapsed() >= self.deadline {
             self.ask_to_stop();
         }
         match self.asked_to_stop.get() {
-            Some(asked) if asked.elapsed() >= GRACE => Err(Error::Hung {
+            Some(asked) if asked.elapsed() >= grace => Err(Error::Hung {
                 kernel: self.kernel.clone(),
                 fault: self.fault(),
             }),

@@ -19,6 +19,8 @@ use crate::watch::Watch;
 use crate::{Backend, Code, DeviceInfo, Error, Options, Report, Result, Shape, lock, target};
 
 const WATCH_INTERVAL: Duration = Duration::from_millis(5);
+/// Lets kernels stop as they would on a GPU, before the run is cancelled.
+const GRACE: Duration = Duration::from_secs(3);
 
 pub(super) struct Sim {
     info: DeviceInfo,
@@ -204,7 +206,7 @@ impl Program for SimProgram {
         let report = thread::scope(|scope| {
             scope.spawn(move || {
                 while ended.recv_timeout(WATCH_INTERVAL) == Err(RecvTimeoutError::Timeout) {
-                    cancel.store(watch.check().is_err(), Relaxed);
+                    cancel.store(watch.check(GRACE).is_err(), Relaxed);
                 }
             });
             let _until_this_returns = running;

@@ -16,6 +16,9 @@ use crate::{Error, Report, Result};
 /// How long to poll without sleeping: a sleep overshoots by more than most kernels take.
 const BUSY_WAIT: Duration = Duration::from_millis(2);
 const POLL_INTERVAL: Duration = Duration::from_micros(100);
+/// Waiting waves notice a request to stop within milliseconds, but each workgroup that has yet to
+/// start must start, wait and notice too. Giving up costs the GPU, so this is generous.
+const GRACE: Duration = Duration::from_secs(10);
 
 pub(super) struct GpuProgram {
     gpu: Arc<Gpu>,
@@ -115,7 +118,7 @@ fn wait(driver: &dyn Driver, queues: &[Queue], watch: &Watch) -> Result<()> {
     for queue in queues {
         // SAFETY: the queue is on loan to this launch.
         while !unsafe { driver.has_happened(queue.end) }? {
-            watch.check()?;
+            watch.check(GRACE)?;
             if began.elapsed() < BUSY_WAIT {
                 thread::yield_now();
             } else {

@@ -50,7 +50,7 @@ fn a_grid_barrier_that_cannot_complete_times_out() {
     let limit = device
         .module()
         .unwrap()
-        .max_resident_workgroups("gather", 256)
+        .max_resident_workgroups("gather", 1024)
         .unwrap();
     let (barrier, never) = (
         device.zeroed_object::<wavelock::GridBarrier>().unwrap(),
@@ -58,7 +58,7 @@ fn a_grid_barrier_that_cannot_complete_times_out() {
     );
     // SAFETY: that is its one parameter. By name it is not cooperative, and so is not refused.
     let gather = unsafe { RawCall::new("gather") }.pointer(&barrier);
-    let launch = Launch::new(gather, Shape::new(2 * limit + 1, 256)).stop_on(&never);
+    let launch = Launch::new(gather, Shape::new(2 * limit + 1, 1024)).stop_on(&never);
     let result = device.run(launch.deadline(Duration::from_millis(50)));
     assert!(matches!(result, Err(Error::Deadline { .. })), "{result:?}");
     assert_works(&device);
