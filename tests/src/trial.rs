@@ -2,10 +2,12 @@
 
 use std::cell::Cell;
 use std::fmt::{self, Debug};
-use std::ops::Deref;
+use std::iter::Sum;
+use std::ops::{Deref, Range};
 
 use anyhow::{Result, bail, ensure};
-use wavelock::DeviceData;
+use fastrand::Rng;
+use wavelock::{DeviceData, Mutex, raw::RawLock};
 use wavelock_host::{Buffer, Counts, Device, Error, Fault, Launch, RawCall, Shape};
 use wavelock_suite::Rig;
 
@@ -17,17 +19,20 @@ pub(crate) struct Trial<'a> {
     pub(crate) rig: &'a Rig,
     pub(crate) shape: Shape,
     pub(crate) seed: u64,
+    wave_size: usize,
     counts: Cell<Counts>,
 }
 
 impl<'a> Trial<'a> {
     pub(crate) fn new(rig: &'a Rig, shape: Shape, seed: u64) -> Self {
-        let counts = Cell::default();
+        let module = rig.module();
+        let mut sizes = module.kernels().flat_map(|name| module.wave_size(name));
         Self {
             rig,
             shape,
             seed,
-            counts,
+            wave_size: sizes.next().map_or(1, |size| size as usize),
+            counts: Cell::default(),
         }
     }
 
@@ -79,9 +84,7 @@ impl<'a> Trial<'a> {
     }
 
     pub(crate) fn wave_size(&self) -> usize {
-        let module = self.rig.module();
-        let mut sizes = module.kernels().flat_map(|name| module.wave_size(name));
-        sizes.next().map_or(1, |size| size as usize)
+        self.wave_size
     }
 
     /// The waves in the grid, partial ones included.
@@ -100,6 +103,30 @@ impl<'a> Trial<'a> {
     pub(crate) fn per_thread<T: DeviceData>(&self) -> Result<Buffer<T>> {
         self.array(self.threads())
     }
+
+    /// What `make` gives for each thread, from its index and the seed: here, and on the device.
+    pub(crate) fn input<T: DeviceData + Copy>(
+        &self,
+        mut make: impl FnMut(usize, &mut Rng) -> T,
+    ) -> Result<(Vec<T>, Buffer<T>)> {
+        let (mut buffer, mut rng) = (self.per_thread()?, Rng::with_seed(self.seed));
+        let values: Vec<_> = (0..self.threads()).map(|i| make(i, &mut rng)).collect();
+        buffer.write(&values)?;
+        Ok((values, buffer))
+    }
+
+    /// The threads of the wave that `thread` is in.
+    pub(crate) fn wave_of(&self, thread: usize) -> Range<usize> {
+        let workgroup = self.workgroup_of(thread);
+        let first = thread - (thread - workgroup.start) % self.wave_size();
+        first..workgroup.end.min(first + self.wave_size())
+    }
+
+    /// The threads of the workgroup that `thread` is in.
+    pub(crate) fn workgroup_of(&self, thread: usize) -> Range<usize> {
+        let first = thread - thread % self.block();
+        first..first + self.block()
+    }
 }
 
 impl Deref for Trial<'_> {
@@ -108,6 +135,17 @@ impl Deref for Trial<'_> {
     fn deref(&self) -> &Device {
         &self.rig.device
     }
+}
+
+/// The value of a mutex that has been read back, which the kernel must have left unlocked.
+pub(crate) fn unlocked<T, R: RawLock>(mutex: Mutex<T, R>) -> Result<T> {
+    ensure!(mutex.try_with(|_| ()).is_some(), "a lock was left held");
+    Ok(mutex.into_inner())
+}
+
+/// The same for a buffer of mutexes.
+pub(crate) fn all_unlocked<T, R: RawLock>(mutexes: Vec<Mutex<T, R>>) -> Result<Vec<T>> {
+    mutexes.into_iter().map(unlocked).collect()
 }
 
 /// Skips the case, saying `why`, unless it is `possible` at this shape and on this device.
@@ -183,8 +221,31 @@ impl Tally {
         }
     }
 
+    /// Passes, as 1 of 1, if the check `inner` failed. `what` follows its numbers in the detail.
+    pub(crate) fn control(inner: Self, what: &str) -> Self {
+        Self {
+            detail: Some(format!("{} of {} {what}", inner.actual, inner.expected)),
+            ..Self::new(1, (!inner.passed()).into())
+        }
+    }
+
+    /// Says, if it has failed, which `part` of the case it is about.
+    pub(crate) fn of(mut self, part: impl fmt::Display) -> Self {
+        if !self.passed() {
+            let detail = self.detail.unwrap_or("wrong count".into());
+            self.detail = Some(format!("{part}: {detail}"));
+        }
+        self
+    }
+
     pub(crate) fn passed(&self) -> bool {
         self.expected == self.actual
+    }
+}
+
+impl Sum for Tally {
+    fn sum<I: Iterator<Item = Self>>(tallies: I) -> Self {
+        tallies.fold(Self::new(0, 0), Self::and)
     }
 }
 

@@ -1,6 +1,6 @@
 //! Chosen threads add 1 to a plain counter under a lock.
 
-use wavelock::{Mutex, wave, workgroup};
+use wavelock::{Mutex, kernel, raw::PseudoLock, scope::Agent, wave, workgroup};
 
 for_each_lock! {
     /// Every thread adds 1.
@@ -19,4 +19,10 @@ for_each_lock! {
             total.with(|total| *total += 1);
         }
     }
+}
+
+/// Every thread adds 1, and takes the long sleep after every second failure.
+#[kernel]
+pub fn impatient_threads_once(total: &Mutex<u64, PseudoLock<Agent, 2>>) {
+    total.with(|total| *total += 1);
 }

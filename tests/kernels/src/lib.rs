@@ -1,10 +1,28 @@
-//! The kernels of the contention suite. Each module has a namesake in `tests/src/cases` that
-//! launches its kernels and checks what they did, and depends on no other module but `lock`.
+//! The kernels of the contention suite. Each public module has a namesake in `tests/src/cases`
+//! that launches its kernels and checks what they did, and depends on no other public module.
 
 #![no_std]
+// For the broken locks, which do what the library will not.
+#![cfg_attr(
+    target_arch = "amdgpu",
+    feature(core_intrinsics, gpu_intrinsics, stdarch_amdgpu),
+    allow(internal_features)
+)]
 
 #[macro_use]
 mod lock;
+mod memory;
 pub use lock::{InWorkgroup, Lock};
+pub use memory::{Plain, report};
 
+pub mod atomics;
+pub mod broken;
+pub mod combining;
 pub mod counting;
+pub mod divergence;
+pub mod geometry;
+pub mod misuse;
+pub mod sharing;
+pub mod steps;
+pub mod values;
+pub mod workgroups;

@@ -28,28 +28,26 @@ locks!("ticket": TicketLock, "abql": ArrayQueueLock, "pseudo": PseudoLock, "spin
 
 /// Like `#[kernel]`, for functions that name a lock `L`. A GPU gets four kernels, `NAME_ticket`
 /// and so on, and the host one function, `NAME::<L>`. An `#[lds]` parameter follows a semicolon.
+///
+/// A list before the functions, such as `only ["spin": SpinLock]`, leaves out the other locks.
 macro_rules! for_each_lock {
-    ($(
+    (only $locks:tt $(
         $(#[$doc:meta])*
         pub fn $name:ident($($param:ident: $type:ty),* $(,)? $(; #[lds] $lds:ident: $shared:ty)?)
         $body:block
     )*) => {$(
-        for_each_lock! {
-            @kernels $name ($($param: $type,)* $(#[lds] $lds: $shared)?) $body
-            "ticket": TicketLock, "abql": ArrayQueueLock, "pseudo": PseudoLock, "spin": SpinLock
-        }
+        for_each_lock!(@kernels $name ($($param: $type,)* $(#[lds] $lds: $shared)?) $body $locks);
 
         $(#[$doc])*
         pub fn $name<'call, L: $crate::Lock>(
             $($param: <$type as wavelock::launch::Param>::Host<'call>),*
         ) -> wavelock::launch::Call<'call> {
-            let name = for_each_lock!(@name $name "ticket" "abql" "pseudo" "spin");
-            let mut call = wavelock::launch::Call::new(name);
+            let mut call = wavelock::launch::Call::new(for_each_lock!(@name $name $locks));
             $(<$type as wavelock::launch::Param>::encode($param, &mut call);)*
             call
         }
     )*};
-    (@kernels $name:ident $params:tt $body:block $($suffix:literal: $lock:ident),*) => {$(
+    (@kernels $name:ident $params:tt $body:block [$($suffix:literal: $lock:ident),*]) => {$(
         const _: () = {
             type L = wavelock::raw::$lock;
             #[allow(dead_code, unreachable_pub)] // The host calls the generic function instead.
@@ -57,10 +55,16 @@ macro_rules! for_each_lock {
             pub fn kernel $params $body
         };
     )*};
-    (@name $name:ident $($suffix:literal)*) => {
+    (@name $name:ident [$($suffix:literal: $lock:ident),*]) => {
         match L::NAME {
             $($suffix => concat!(stringify!($name), "_", $suffix),)*
-            _ => unreachable!("there are four locks"),
+            other => panic!("this kernel is not built for the {other} lock"),
+        }
+    };
+    ($($functions:tt)*) => {
+        for_each_lock! {
+            only ["ticket": TicketLock, "abql": ArrayQueueLock, "pseudo": PseudoLock, "spin": SpinLock]
+            $($functions)*
         }
     };
 }
