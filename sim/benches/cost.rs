@@ -10,7 +10,7 @@ mod compile;
 use wavelock_sim::{Arg, Check, CodeObject, Options, Run};
 
 /// Each figure is the median over this many seeds.
-const SEEDS: u64 = 5;
+const SEEDS: u64 = 9;
 
 fn main() {
     for gfx in ["gfx942", "gfx1100"] {

@@ -25,7 +25,7 @@ pub(super) enum Question {
     /// It is harmless if the wave's next write to the same word is a compare-and-swap.
     SeedsCompareSwap,
     /// It is harmful if this wave, which missed the write, goes the same way but writes otherwise.
-    IsData(Wave),
+    IsData(Box<Wave>),
 }
 
 enum Verdict {
@@ -89,7 +89,7 @@ impl Turn<'_, '_> {
         let verdict = match question {
             Question::SeedsCompareSwap => self.seeds_compare_swap(program, ghost, race.address),
             Question::IsData(missed) => {
-                let missed = self.ghost(missed);
+                let missed = self.ghost(*missed);
                 self.is_data(program, [ghost, missed], race.address)
             }
         };

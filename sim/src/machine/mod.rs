@@ -58,7 +58,6 @@ struct Machine<'a> {
     time: Time,
     verdicts: Verdicts,
     /// Buffers that no wave is using. They are boxed so that a wave can keep one without a copy.
-    #[expect(clippy::vec_box)]
     accesses: Vec<Box<Access>>,
     findings: Findings,
     counts: Counts,

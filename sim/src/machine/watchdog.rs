@@ -22,6 +22,8 @@ const GRACE: u64 = 30_000;
 const GRACE_PER_WAVE: u64 = 200;
 /// Work is counted in instructions. Each further lane of an access costs about this many.
 const WORK_PER_LANE: u64 = 3;
+/// A barrier makes a wave wait for this much work by each wave of its workgroup.
+const WORK_PER_BARRIER: u64 = 32;
 /// The work for which the first wave seen at each poll must spin, shared among those waves.
 /// A loop that gives up by itself has this long to do so.
 const SPIN_OF_LEADERS: u64 = 10_000_000;
@@ -29,8 +31,6 @@ const SPIN_OF_LEADERS: u64 = 10_000_000;
 const SPIN_OF_FOLLOWERS: u64 = 1_000_000;
 /// No wave is stuck before it has repeated this many reads.
 const MIN_REPEATS: u64 = 32;
-/// Leaders that share barriers with other waves cannot run ahead of them. This bounds the cost.
-const MAX_STALL: u64 = 8 * SPIN_OF_LEADERS;
 /// A deadline that is further off than this is no deadline.
 const ETERNITY: Cycles = 30 * 24 * 3600 * CYCLES_PER_SECOND;
 /// A wave that spins pauses for the length of the stall so far, divided by this.
@@ -173,8 +173,7 @@ impl Machine<'_> {
             .stall
             .as_ref()
             .map_or(1, |stall| stall.led.len() as u64);
-        let overdue = self.counts.instructions - self.watchdog.progress.0 > MAX_STALL;
-        let enough = if watch.leads && !overdue && !self.is_recent(watch.read_clock) {
+        let enough = if watch.leads && !self.is_recent(watch.read_clock) {
             SPIN_OF_LEADERS / leaders
         } else {
             SPIN_OF_FOLLOWERS / u64::from(self.resident_waves)
@@ -210,9 +209,22 @@ impl Turn<'_, '_> {
     /// hear sooner from the host.
     pub(super) fn is_hurried(&self) -> bool {
         let machine = &self.machine;
-        let hurries = |watch| machine.options.host_threads || !machine.is_spinning(watch);
-        let watch = machine.current(&self.group.waves[self.index].watch);
-        watch.is_some_and(|watch| watch.leads && hurries(watch))
+        let Some(watch) = machine.current(&self.group.waves[self.index].watch) else {
+            return false;
+        };
+        let hurries = |watch: &Watch| {
+            watch.leads && (machine.options.host_threads || !machine.is_spinning(watch))
+        };
+        if !machine.is_recent(watch.passed_barrier) {
+            return hurries(watch);
+        }
+        // A leader goes no faster than the waves that it meets at barriers.
+        let mut watches = self
+            .group
+            .waves
+            .iter()
+            .filter_map(|wave| machine.current(&wave.watch));
+        watches.any(hurries)
     }
 
     #[inline]
@@ -266,7 +278,10 @@ impl Turn<'_, '_> {
                 // The same registers with a later time are not the same state.
                 watch.cycle = Cycle::default();
             }
-            Sign::Barrier => watch.passed_barrier = now,
+            Sign::Barrier => {
+                watch.passed_barrier = now;
+                watch.work += WORK_PER_BARRIER * u64::from(self.group.live);
+            }
             Sign::Compute => {}
             Sign::ScratchChanged => watch.cycle = Cycle::default(),
         }

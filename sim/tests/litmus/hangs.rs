@@ -93,6 +93,12 @@ fn a_wave_that_spins_short_of_a_barrier_makes_it_divergent() {
 }
 
 #[test]
+fn a_barrier_that_keeps_opening_is_neither_progress_nor_divergent() {
+    let check = check(&code(("gfx942", "")), "poll_with_barriers", 8, 256);
+    assert_hangs(&check, Hang::EachOther);
+}
+
+#[test]
 fn waves_that_end_leave_the_barrier() {
     for code in targets() {
         assert_gives(&check(&code, "early_exit", 2, 200), 0, 2 * 136);

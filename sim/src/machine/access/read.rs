@@ -47,7 +47,7 @@ impl Turn<'_, '_> {
             }
             broadcast(&mut access, route);
             registers.complete(program, &access);
-            Question::IsData(registers)
+            Question::IsData(Box::new(registers))
         });
         self.wave().registers.complete(program, access);
         if let Some(race) = race {

@@ -187,3 +187,20 @@ wait:
 done:
   ret void
 }
+
+; Waits for the flag as a whole workgroup, with a barrier in each round.
+define amdgpu_kernel void @poll_with_barriers(ptr addrspace(1) %p) {
+entry:
+  %flag = call ptr addrspace(1) @flag(ptr addrspace(1) %p)
+  br label %loop
+loop:
+  %polls = phi i32 [0, %entry], [%more, %loop]
+  %more = add i32 %polls, 1
+  call void asm sideeffect "", "v"(i32 %more)
+  %seen = load atomic i32, ptr addrspace(1) %flag syncscope("agent") monotonic, align 4
+  call void @sync_threads()
+  %again = icmp eq i32 %seen, 0
+  br i1 %again, label %loop, label %done
+done:
+  ret void
+}
