@@ -8,10 +8,10 @@ use cudarc::driver::sys::CUdevice_attribute::*;
 use cudarc::driver::sys::*;
 use object::{LittleEndian, elf::ELFMAG, read::elf::ElfFile64};
 
-use super::driver::{Driver, Handle, text};
-use crate::backend::{Allocation, Place};
+use super::driver::{Driver, Handle, argument_pointers, text};
+use crate::backend::{Allocation, Dispatch, Place};
 use crate::signature::{Parameter, Signature};
-use crate::{Backend, DeviceInfo, Error, Result, Shape};
+use crate::{Backend, DeviceInfo, Error, Result};
 
 /// CUDA 12.4 is the first that lists a module's kernels and their parameters.
 const OLDEST_DRIVER: c_int = 12_040;
@@ -274,19 +274,13 @@ impl Driver for Cuda {
         Ok(each.unsigned_abs() * self.info.compute_units.unwrap_or(1))
     }
 
-    unsafe fn launch(
-        &self,
-        function: Handle,
-        shape: Shape,
-        cooperative: bool,
-        arguments: &mut [*mut c_void],
-        stream: Handle,
-    ) -> Result<()> {
-        let ([x, y, z], [i, j, k]) = (shape.grid(), shape.workgroup());
+    unsafe fn launch(&self, function: Handle, dispatch: &Dispatch, stream: Handle) -> Result<()> {
+        let ([x, y, z], [i, j, k]) = (dispatch.shape.grid(), dispatch.shape.workgroup());
+        let mut arguments = argument_pointers(dispatch);
         let (f, stream, list) = (function.raw(), stream.raw(), arguments.as_mut_ptr());
         // SAFETY: the trait's contract.
         unsafe {
-            if cooperative {
+            if dispatch.cooperative {
                 cuda!(cuLaunchCooperativeKernel(
                     f, x, y, z, i, j, k, 0, stream, list
                 ))

@@ -4,9 +4,9 @@ use std::ffi::{CStr, c_char, c_void};
 use std::path::Path;
 use std::ptr;
 
-use crate::backend::{Allocation, Place};
+use crate::backend::{Allocation, Dispatch, Place};
 use crate::signature::Signature;
-use crate::{DeviceInfo, Result, Shape};
+use crate::{DeviceInfo, Result};
 
 /// A runtime's opaque name for a module, a function, a stream or an event.
 #[derive(Clone, Copy)]
@@ -57,15 +57,8 @@ pub(crate) trait Driver: Send + Sync + 'static {
     unsafe fn global(&self, module: Handle, name: &CStr) -> Result<Option<u64>>;
     /// How many workgroups of `threads` threads the whole device is sure to hold at once.
     unsafe fn resident_workgroups(&self, function: Handle, threads: u32) -> Result<u32>;
-    /// `arguments` must point to one value for each of the kernel's parameters, of its size.
-    unsafe fn launch(
-        &self,
-        function: Handle,
-        shape: Shape,
-        cooperative: bool,
-        arguments: &mut [*mut c_void],
-        stream: Handle,
-    ) -> Result<()>;
+    /// `function` is the kernel that `dispatch` was checked against.
+    unsafe fn launch(&self, function: Handle, dispatch: &Dispatch, stream: Handle) -> Result<()>;
 
     /// A stream that does not wait for any other.
     fn create_stream(&self) -> Result<Handle>;
@@ -77,6 +70,12 @@ pub(crate) trait Driver: Send + Sync + 'static {
     unsafe fn record(&self, event: Handle, stream: Handle) -> Result<()>;
     unsafe fn has_happened(&self, event: Handle) -> Result<bool>;
     unsafe fn milliseconds_between(&self, start: Handle, end: Handle) -> Result<f32>;
+}
+
+/// The arguments as both runtimes take them: a pointer to each.
+pub(crate) fn argument_pointers(dispatch: &Dispatch) -> Vec<*mut c_void> {
+    let values = dispatch.arguments.iter();
+    values.map(|value| value.as_ptr() as _).collect()
 }
 
 /// The text in a fixed-size C buffer.

@@ -9,10 +9,10 @@ use std::ptr::null_mut;
 use hip_runtime_sys::hipDeviceAttribute_t as Attribute;
 use hip_runtime_sys::*;
 
-use super::driver::{Driver, Handle, text};
-use crate::backend::{Allocation, Place, amd};
+use super::driver::{Driver, Handle, argument_pointers, text};
+use crate::backend::{Allocation, Dispatch, Place, amd};
 use crate::signature::Signature;
-use crate::{Backend, DeviceInfo, Error, Result, Shape};
+use crate::{Backend, DeviceInfo, Error, Result};
 
 // The bindings are those of HIP 5.4; this call came with 5.5.
 unsafe extern "C" {
@@ -253,19 +253,13 @@ impl Driver for Hip {
         Ok(each.unsigned_abs() * self.info.compute_units.unwrap_or(1))
     }
 
-    unsafe fn launch(
-        &self,
-        function: Handle,
-        shape: Shape,
-        cooperative: bool,
-        arguments: &mut [*mut c_void],
-        stream: Handle,
-    ) -> Result<()> {
-        let ([x, y, z], [i, j, k]) = (shape.grid(), shape.workgroup());
+    unsafe fn launch(&self, function: Handle, dispatch: &Dispatch, stream: Handle) -> Result<()> {
+        let ([x, y, z], [i, j, k]) = (dispatch.shape.grid(), dispatch.shape.workgroup());
+        let mut arguments = argument_pointers(dispatch);
         let (f, stream, list) = (function.raw(), stream.raw(), arguments.as_mut_ptr());
         // SAFETY: the trait's contract.
         unsafe {
-            if cooperative {
+            if dispatch.cooperative {
                 hip!(hipModuleLaunchCooperativeKernel(
                     f, x, y, z, i, j, k, 0, stream, list
                 ))

@@ -1,6 +1,6 @@
 //! A module on a real GPU: launching its kernels, and waiting for them without blocking.
 
-use std::ffi::{CString, c_void};
+use std::ffi::CString;
 use std::path::Path;
 use std::sync::Arc;
 use std::thread;
@@ -52,13 +52,10 @@ impl GpuProgram {
 
     fn enqueue(&self, driver: &dyn Driver, dispatch: &Dispatch, queue: Queue) -> Result<()> {
         let function = self.function(dispatch.kernel)?;
-        let values = dispatch.arguments.iter();
-        let mut pointers: Vec<*mut c_void> = values.map(|value| value.as_ptr() as _).collect();
-        let (shape, cooperative) = (dispatch.shape, dispatch.cooperative);
-        // SAFETY: the handles are alive, and the arguments of a `Dispatch` match its signature.
+        // SAFETY: the queue is on loan to this launch, and the function is the dispatch's kernel.
         unsafe {
             driver.record(queue.start, queue.stream)?;
-            driver.launch(function, shape, cooperative, &mut pointers, queue.stream)?;
+            driver.launch(function, dispatch, queue.stream)?;
             driver.record(queue.end, queue.stream)
         }
     }
