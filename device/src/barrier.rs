@@ -66,11 +66,6 @@ const ONE_ROUND: u32 = 1 << 24;
 const MAX_COUNT: u32 = ONE_ROUND / 2;
 
 #[inline(always)]
-fn arrivals(state: u32) -> u32 {
-    state % ONE_ROUND
-}
-
-#[inline(always)]
 fn round(state: u32, count: u32) -> u32 {
     state.wrapping_add(ONE_ROUND.wrapping_sub(count)) / ONE_ROUND
 }
@@ -110,8 +105,15 @@ impl<S: Scope> Barrier<S> {
     /// Counts the caller in, without waiting.
     #[inline(always)]
     pub fn arrive(&self) -> Arrival<'_, S> {
-        let cohort = Cohort::naming(self);
-        let count = self.count.load(Relaxed);
+        Cohort::gather(
+            self,
+            #[inline(always)]
+            |cohort| self.arrive_as(cohort),
+        )
+    }
+
+    #[inline(always)]
+    fn arrive_as(&self, cohort: Cohort) -> Arrival<'_, S> {
         cohort.wave.sync();
         let before = match cohort.is_leader() {
             // Pairs with the acquire in `Arrival::poll`.
@@ -119,6 +121,8 @@ impl<S: Scope> Barrier<S> {
             false => 0,
         };
 
+        // After the add, so that the release does not wait for it.
+        let count = self.count.load(Relaxed);
         let count = if count == 0 { Self::everyone() } else { count };
         let after = before.wrapping_add(cohort.len());
         if cohort.is_leader() && round(after, count) != round(before, count) {
@@ -212,13 +216,8 @@ impl<S: Scope> Arrival<'_, S> {
             fence::<S>(Acquire);
             return Poll::Ready(());
         }
-        // Polls queue at the same address as arrivals, about 2 ns a wave. So a crowd sleeps for a
-        // fraction of the time that it takes to arrive, and a workgroup does not sleep at all.
-        let missing = self.count.saturating_sub(arrivals(state));
-        Poll::Sleep(match S::LEVEL {
-            Level::Agent | Level::System => (self.count + missing) / 4096 * 64,
-            _ => 0,
-        })
+        // Measured on an H200, any sleep costs more in lateness than it saves in traffic.
+        Poll::Sleep(0)
     }
 }
 

@@ -23,6 +23,27 @@ impl Cohort {
         Self { wave, members }
     }
 
+    /// Calls `f` with [`naming`](Self::naming), [specialised](Lanes::specialise) for a full wave.
+    #[inline(always)]
+    pub(crate) fn gather<T, R>(object: &T, f: impl FnOnce(Self) -> R) -> R {
+        wave::active().specialise(
+            #[inline(always)]
+            |wave| {
+                let members = wave.naming(object);
+                f(Self { wave, members })
+            },
+        )
+    }
+
+    /// The cohort of all of `wave`.
+    #[inline(always)]
+    pub(crate) fn whole(wave: Lanes) -> Self {
+        Self {
+            wave,
+            members: wave,
+        }
+    }
+
     /// Makes each active lane a cohort of its own.
     #[inline(always)]
     pub(crate) fn alone() -> Self {
@@ -94,6 +115,12 @@ impl Cohort {
     #[inline(always)]
     pub(crate) fn is_led_from(self, lanes: Lanes) -> bool {
         lanes.contains(self.members.lowest())
+    }
+
+    /// Runs `f` in each member, `width` at a time. Only the members need call it together.
+    #[inline(always)]
+    pub(crate) fn take_turns<R>(self, width: u32, f: impl FnOnce() -> R) -> R {
+        self.members.take_turns(width, f)
     }
 
     /// A collective: the `value` that the leader passed.

@@ -15,7 +15,7 @@ use crate::{
     cohort::Cohort,
     fault::Lookout,
     job::Job,
-    wave::{Lanes, MAX_SLEEP_NS},
+    wave::{self, Lanes, MAX_SLEEP_NS},
 };
 
 /// The answer to "may I go on?".
@@ -91,6 +91,65 @@ pub(crate) fn drive<W, R>(
         };
         if alarm != NEVER {
             alarm = alarm.saturating_sub(elapsed);
+        }
+    }
+}
+
+/// [`drive`] with a short cut for a wave that is one cohort, at the price of compiling `serve` twice.
+///
+/// Such a wave has nobody to serve while it waits. That takes two ballots and a barrier out of
+/// each hand-over, where the whole queue pays for them.
+#[inline(always)]
+pub(crate) fn drive_direct<R>(
+    cohort: Cohort,
+    mut poll: impl FnMut() -> Poll,
+    serve: impl FnOnce(Cohort) -> R,
+) -> R {
+    if !cohort.is_whole_wave() {
+        return drive(
+            cohort,
+            poll,
+            #[inline(always)]
+            |_, _| serve(cohort),
+        );
+    }
+    cohort.wave.specialise(
+        #[inline(always)]
+        |wave| {
+            let cohort = Cohort::whole(wave);
+            // Every lane goes round the loop. NVIDIA's would not rejoin a leader that spun alone.
+            watch(
+                #[inline(always)]
+                || {
+                    let nanos = match cohort.is_leader().then(&mut poll) {
+                        Some(Poll::Sleep(nanos)) => nanos.min(MAX_SLEEP_NS),
+                        _ => NEVER,
+                    };
+                    match cohort.broadcast(nanos) {
+                        NEVER => Poll::Ready(()),
+                        nanos => Poll::Sleep(nanos),
+                    }
+                },
+            );
+            let result = serve(cohort);
+            wave.rejoin();
+            result
+        },
+    )
+}
+
+/// Blocks until `poll` is ready, in each lane for itself: the textbook loop.
+///
+/// A lane that is ready is parked until its siblings are too, so this must not win anything that
+/// one of them may be waiting for. It forms no cohorts, because loads of one address by a whole
+/// wave are one request as it is.
+#[inline(always)]
+pub(crate) fn watch<W>(mut poll: impl FnMut() -> Poll<W>) -> W {
+    let mut lookout = Lookout::default();
+    loop {
+        match poll() {
+            Poll::Ready(won) => return won,
+            Poll::Sleep(nanos) => lookout.waited(POLL_NS + wave::doze(nanos)),
         }
     }
 }

@@ -113,13 +113,14 @@ impl GridBarrier {
             fence::<Agent>(Release);
         }
         workgroup::barrier();
-        workgroup::leader(|_| {
+        if workgroup::is_leader() {
+            let before = self.state.fetch_add(share(), Release);
             news.store(ENDED, Relaxed);
-            let outcome = wait(self.state.fetch_add(share(), Release));
+            let outcome = wait(before);
             // Pairs with the release above, in every workgroup. The barrier passes it on.
             fence::<Agent>(Acquire);
             news.store(outcome, Relaxed);
-        });
+        }
         workgroup::barrier();
         // A barrier also opens when the leader has been stopped. Nobody may go on without it.
         let news = news.load(Relaxed);

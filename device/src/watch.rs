@@ -3,22 +3,11 @@
 use core::time::Duration;
 
 use crate::{
-    cohort::Cohort,
     deadline::{Deadline, TimedOut},
-    driver::{Poll, drive},
+    driver::Poll,
 };
 
-/// Blocks until `poll` is ready, in each lane.
-///
-/// It forms no cohorts, because loads of one address by a whole wave are one request as it is.
-/// The lanes return together, so a prize that a sibling may be waiting for must not be won here.
-#[inline(always)]
-pub(crate) fn watch<W>(poll: impl FnMut() -> Poll<W>) -> W {
-    // SAFETY: a lane that is a cohort of its own is its leader, so it gets the prize.
-    drive(Cohort::alone(), poll, |prize, _| unsafe {
-        prize.unwrap_unchecked()
-    })
-}
+pub(crate) use crate::driver::watch;
 
 /// Like [`watch`], but gives up after `timeout`.
 #[inline(always)]

@@ -10,7 +10,6 @@ use crate::{
     arch::{self, Chunk},
     fault,
     job::Job,
-    unroll::{UNROLL, unroll},
 };
 
 /// The number of lanes in a wave: 32 or 64 on a GPU, 1 on a CPU.
@@ -69,16 +68,22 @@ pub fn leader<R>(f: impl FnOnce(&Solo) -> R) -> Option<R> {
 #[inline(always)]
 pub fn solo<R>(f: impl FnOnce(&Solo) -> R) -> R {
     let lanes = active();
-    let result = lanes.take_turns(lanes.rank(), || f(&Solo(PhantomData)));
+    let result = lanes.take_turns(1, || f(&Solo(PhantomData)));
     lanes.rejoin();
     result
 }
 
-/// Pauses the wave for about the shortest time that an active lane asks for, up to a
-/// millisecond. On a CPU it yields.
+/// Pauses for about `nanos`, up to a millisecond. An AMD wave sleeps as one, for the shortest
+/// time that an active lane asks for. A CPU thread yields.
 #[inline(always)]
 pub fn sleep(nanos: u32) {
-    active().sleep(nanos.min(MAX_SLEEP_NS));
+    doze(nanos);
+}
+
+/// [`sleep`], which returns how long it slept. Lanes that are scheduled one by one need not agree.
+#[inline(always)]
+pub(crate) fn doze(nanos: u32) -> u32 {
+    Lanes::only(lane()).sleep(nanos.min(MAX_SLEEP_NS))
 }
 
 /// The longest `nanosleep` on NVIDIA; also short enough that sleepers soon see a request to stop.
@@ -102,6 +107,13 @@ pub(crate) const MAX_SLEEP_NS: u32 = 1_000_000;
 pub struct Solo(PhantomData<*const ()>);
 
 impl Solo {
+    /// A proof for a lane that is scheduled by itself and happens to be running alone. In lock
+    /// step there is none to be had this way: a sibling may be parked in another arm of a branch.
+    #[inline(always)]
+    pub(crate) fn for_free() -> Option<Self> {
+        (!arch::LOCK_STEP && active().count() == 1).then_some(Self(PhantomData))
+    }
+
     /// Runs `f` if `chosen`, which must hold in at most one active lane.
     #[inline(always)]
     pub(crate) fn run_if<R>(chosen: bool, f: impl FnOnce(&Solo) -> R) -> Option<R> {
@@ -186,6 +198,15 @@ impl Lanes {
         Self(self.0 & !other.0)
     }
 
+    /// Calls `f` with this set. Where that pays, `f` is compiled once more for a full wave.
+    #[inline(always)]
+    pub(crate) fn specialise<R>(self, f: impl FnOnce(Self) -> R) -> R {
+        match arch::CONSTANT_MASK {
+            Some(full) if self.0 == full => f(Self(full)),
+            _ => f(self),
+        }
+    }
+
     /// Removes and returns the lanes of the set that are among the `len` from `first` on.
     #[inline(always)]
     pub(crate) fn take_run(&mut self, first: u32, len: u32) -> Self {
@@ -198,7 +219,11 @@ impl Lanes {
     #[inline(always)]
     pub(crate) fn previous(self) -> u32 {
         let below = self.0 & ((1 << lane()) - 1);
-        below.checked_ilog2().unwrap_or(lane())
+        let highest = match size() {
+            64 => below.checked_ilog2(),
+            _ => (below as u32).checked_ilog2(),
+        };
+        highest.unwrap_or(lane())
     }
 }
 
@@ -242,24 +267,21 @@ impl Lanes {
         arch::sleep(self.0, nanos)
     }
 
-    /// Runs `f` in each lane when its `turn` comes. Lanes with the same turn run side by side.
+    /// Runs `f` in each lane, `width` lanes at a time, lowest first. Other sets of lanes may do the
+    /// same side by side.
     #[inline(always)]
-    pub(crate) fn take_turns<R>(self, turn: u32, f: impl FnOnce() -> R) -> R {
+    pub(crate) fn take_turns<R>(self, width: u32, f: impl FnOnce() -> R) -> R {
         let mut job = Job::new(f);
-        let mut now = 0;
-        loop {
-            self.sync();
-            if now == turn {
-                // SAFETY: `now` takes each value once.
+        let (mine, last) = (self.rank() / width, (self.count() - 1) / width);
+        self.sync();
+        for turn in 0..last + 1 {
+            if turn == mine {
+                // SAFETY: `turn` takes each value once.
                 unsafe { job.run(|f| f()) };
             }
-            if self.ballot(turn > now).is_empty() {
-                break;
-            }
-            now += 1;
+            self.sync();
         }
-        self.sync();
-        // SAFETY: the loop ended because no lane's turn was still to come.
+        // SAFETY: a rank is below the count, so this lane's turn came.
         unsafe { job.finish() }
     }
 
@@ -298,10 +320,9 @@ unsafe fn map_chunks<T>(value: *const T, f: impl Fn(Chunk) -> Chunk) -> T {
     // bytes.
     unsafe {
         chunks.cast::<T>().copy_from_nonoverlapping(value, 1);
-        let len = size_of::<T>().div_ceil(size_of::<Chunk>());
-        let map = |index| *chunks.add(index) = f(*chunks.add(index));
-        unroll!(index => if index < len { map(index) });
-        (UNROLL..len).for_each(map);
+        for index in 0..size_of::<T>().div_ceil(size_of::<Chunk>()) {
+            *chunks.add(index) = f(*chunks.add(index));
+        }
         ManuallyDrop::into_inner(copy.assume_init().value)
     }
 }

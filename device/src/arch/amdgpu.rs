@@ -11,6 +11,9 @@ use crate::fault::Fault;
 /// A lane that leaves a loop early is parked until its siblings follow.
 pub(crate) const LOCK_STEP: bool = true;
 
+/// A mask for which collectives are cheaper as a constant. Here they ignore it.
+pub(crate) const CONSTANT_MASK: Option<u64> = None;
+
 /// A workgroup barrier does not wait for stores to land, so one wave cannot release another's.
 pub(crate) const BARRIER_DRAINS: bool = false;
 

@@ -12,6 +12,9 @@ use crate::fault::Fault;
 
 pub(crate) const LOCK_STEP: bool = false;
 
+/// A collective whose mask is in a register comes with up to three more, to check it.
+pub(crate) const CONSTANT_MASK: Option<u64> = Some(u32::MAX as u64);
+
 /// A release after a barrier covers what the whole workgroup wrote before it.
 pub(crate) const BARRIER_DRAINS: bool = true;
 
@@ -190,13 +193,20 @@ pub(crate) fn active() -> u64 {
 }
 
 #[inline(always)]
+fn is_alone(lanes: u64) -> bool {
+    lanes as u32 & (lanes as u32).wrapping_sub(1) == 0
+}
+
+#[inline(always)]
 pub(crate) fn ballot(lanes: u64, vote: bool) -> u64 {
     vote_ballot(lanes as u32, vote).into()
 }
 
 #[inline(always)]
 pub(crate) fn sync(lanes: u64) {
-    warp_sync(lanes as u32);
+    if !is_alone(lanes) {
+        warp_sync(lanes as u32);
+    }
 }
 
 #[inline(always)]
@@ -219,7 +229,10 @@ pub(crate) fn match_address(lanes: u64, address: *const u8) -> u64 {
 
 #[inline(always)]
 pub(crate) fn sleep(lanes: u64, nanos: u32) -> u32 {
-    let shortest = reduce_min(nanos, lanes as u32);
+    let shortest = match is_alone(lanes) {
+        true => nanos,
+        false => reduce_min(nanos, lanes as u32),
+    };
     if shortest > 0 {
         nanosleep(shortest);
     }

@@ -70,13 +70,18 @@ impl<T, R: RawLock> Mutex<T, R> {
         const { check::<Q, A, F>() };
         let cohort = Cohort::naming(self);
         // SAFETY: the cohort holds the lock.
-        Hold::during(&self.raw, cohort, |served| unsafe {
-            if wave::size() > 1 && cohort.is_whole_wave() {
-                self.execute_for_wave(cohort.wave, request, apply)
-            } else {
-                self.in_place(cohort, served, |value| apply(value, request))
-            }
-        })
+        Hold::during(
+            &self.raw,
+            cohort,
+            #[inline(always)]
+            |cohort| unsafe {
+                if wave::size() > 1 && cohort.is_whole_wave() {
+                    self.execute_for_wave(cohort.wave, request, apply)
+                } else {
+                    self.in_place(cohort, |value| apply(value, request))
+                }
+            },
+        )
     }
 
     /// Like [`combine`](Self::combine), but the first thread applies the requests of the whole
@@ -139,6 +144,7 @@ impl<T, R: RawLock> Mutex<T, R> {
         // SAFETY: only the executor touches the value. What is read from a lane outside `lanes`
         // stays in a `MaybeUninit`, and each lane within gets the reply to its own request.
         unsafe {
+            lanes.sync();
             let mut value = Staged::new(self.value.get(), is_executor);
             let mut rest = lanes;
             while let Some(first) = rest.first() {
@@ -188,17 +194,21 @@ unsafe fn execute_slots<Q: Copy, A: Copy>(
     len: usize,
     mut apply: impl FnMut(Q) -> A,
 ) {
-    const BATCHES: usize = workgroup::MAX_SIZE / BATCH;
     // SAFETY: every index is within the slots, and only those below `len` are taken for requests.
     unsafe {
-        let fetch = |index: usize| slots.add(index).cast::<MaybeUninit<Q>>().read();
+        let fetch = |slot: *mut Slot<Q, A>| slot.cast::<MaybeUninit<Q>>().read();
+        let (mut batch, end) = (slots, slots.add(len - len % BATCH));
         let mut next = [MaybeUninit::uninit(); BATCH];
-        unroll!(i => next[i] = fetch(i));
-        for batch in 0..len / BATCH {
-            // Fetching a batch ahead hides the latency of LDS.
-            let requests = next;
-            unroll!(i => next[i] = fetch((batch + 1) % BATCHES * BATCH + i));
-            unroll!(i => (*slots.add(batch * BATCH + i)).reply = apply(requests[i].assume_init()));
+        unroll!(i => next[i] = fetch(slots.add(i)));
+        while batch != end {
+            // Fetching a batch ahead hides the latency of LDS. The last has none to fetch.
+            let (requests, following) = (next, batch.add(BATCH));
+            let ahead = if following == end { slots } else { following };
+            unroll!(i => next[i] = fetch(ahead.add(i)));
+            let mut replies = [MaybeUninit::uninit(); BATCH];
+            unroll!(i => replies[i].write(apply(requests[i].assume_init())));
+            unroll!(i => (*batch.add(i)).reply = replies[i].assume_init());
+            batch = following;
         }
         for slot in (len - len % BATCH..len).map(|i| slots.add(i)) {
             (*slot).reply = apply((*slot).request);

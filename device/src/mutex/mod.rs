@@ -79,7 +79,7 @@ impl<T, R: RawLock> Mutex<T, R> {
     ///
     /// Any lanes may call it: in a branch, in a loop, on the same mutex or on different ones. The
     /// lanes of a wave that name the same mutex take it once and then go in turn, lowest first.
-    /// A value of up to 16 bytes passes between them in registers, so `f` may be lent a copy that
+    /// A value of up to 64 bytes passes between them in registers, so `f` may be lent a copy that
     /// is moved back afterwards.
     ///
     /// # Progress
@@ -93,11 +93,17 @@ impl<T, R: RawLock> Mutex<T, R> {
     /// [`PseudoLock`](crate::raw::PseudoLock) faults.
     #[inline(always)]
     pub fn with<O>(&self, f: impl FnOnce(&mut T) -> O) -> O {
+        if let Some(solo) = Solo::for_free() {
+            return f(&mut self.lock(&solo));
+        }
         let cohort = Cohort::naming(self);
         // SAFETY: the cohort holds the lock.
-        Hold::during(&self.raw, cohort, |served| unsafe {
-            self.take_turns(cohort, served, f)
-        })
+        Hold::during(
+            &self.raw,
+            cohort,
+            #[inline(always)]
+            |cohort| unsafe { self.take_turns(cohort, f) },
+        )
     }
 
     /// Like [`with`](Self::with), but returns `None` if the lock is taken. The lanes of a wave
@@ -109,7 +115,7 @@ impl<T, R: RawLock> Mutex<T, R> {
         attempt(
             cohort,
             || Hold::try_take(&self.raw),
-            |_hold, served| unsafe { self.take_turns(cohort, served, f) },
+            |_hold, _| unsafe { self.take_turns(cohort, f) },
         )
     }
 

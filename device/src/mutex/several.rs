@@ -10,7 +10,6 @@ use crate::{
     driver::drive,
     raw::{LockSet, RawLock},
     watch::backing_off,
-    wave::Lanes,
 };
 
 /// The error of a call that was given the same mutex more than once. It took no lock.
@@ -142,8 +141,8 @@ impl<R: RawLock, const N: usize> LockSet<'_, R, N> {
     pub(crate) fn with<O>(self, f: impl FnOnce() -> O) -> O {
         let cohort = self.cohort();
         // SAFETY: the driver serves a cohort when its leader holds the locks.
-        drive(cohort, self.contend(), |_hold, served| unsafe {
-            self.take_turns(cohort, served, f)
+        drive(cohort, self.contend(), |_hold, _| unsafe {
+            self.take_turns(cohort, f)
         })
     }
 
@@ -153,16 +152,16 @@ impl<R: RawLock, const N: usize> LockSet<'_, R, N> {
         let mut poll = backing_off(move || self.try_take());
         let poll = move || deadline.bound(poll());
         // SAFETY: the driver serves a cohort when its leader holds the locks.
-        drive_timed(cohort, poll, |_hold, served| unsafe {
-            self.take_turns(cohort, served, f)
+        drive_timed(cohort, poll, |_hold, _| unsafe {
+            self.take_turns(cohort, f)
         })
     }
 
     /// # Safety
-    /// The lanes of `served` call this together, and each one's `cohort` holds its locks.
+    /// The members of `cohort` call this together, and it holds the locks.
     #[inline(always)]
-    unsafe fn take_turns<O>(self, cohort: Cohort, served: Lanes, f: impl FnOnce() -> O) -> O {
-        served.take_turns(cohort.rank(), || {
+    unsafe fn take_turns<O>(self, cohort: Cohort, f: impl FnOnce() -> O) -> O {
+        cohort.take_turns(1, || {
             // SAFETY: the caller's promise.
             unsafe { self.adopt() };
             f()

@@ -1,33 +1,33 @@
 //! How the members of a cohort share one acquisition.
 
-use core::mem::MaybeUninit;
+use core::{mem::MaybeUninit, ptr};
 
 use super::Mutex;
-use crate::{arch, cohort::Cohort, job::Job, raw::RawLock, wave::Lanes};
+use crate::{
+    arch,
+    cohort::Cohort,
+    job::Job,
+    raw::RawLock,
+    wave::{self, Lanes},
+};
 
-/// The largest value that is relayed. Each four bytes cost a cross-lane move in every turn,
-/// whether or not the closure uses them, and an array indexed at run time may spill.
-const RELAY_BYTES: usize = 16;
+/// The largest value that is relayed. Each four bytes cost a register, and a cross-lane move in
+/// every turn; up to here that is cheaper than the store and the load that it replaces.
+const RELAY_BYTES: usize = 64;
 
 impl<T, R: RawLock> Mutex<T, R> {
     /// Runs each member's `f` on the value, one at a time.
     ///
     /// # Safety
-    /// The lanes of `served` call this together, and each one's `cohort` holds the mutex that it
-    /// passes as `self`.
+    /// The members of `cohort` call this together, and it holds this mutex.
     #[inline(always)]
-    pub(crate) unsafe fn take_turns<O>(
-        &self,
-        cohort: Cohort,
-        served: Lanes,
-        f: impl FnOnce(&mut T) -> O,
-    ) -> O {
-        if size_of::<T>() <= RELAY_BYTES && cohort.is_whole_wave() && cohort.wave.count() > 1 {
+    pub(crate) unsafe fn take_turns<O>(&self, cohort: Cohort, f: impl FnOnce(&mut T) -> O) -> O {
+        if size_of::<T>() <= RELAY_BYTES && wave::size() > 1 && cohort.is_whole_wave() {
             // SAFETY: the caller's promise, and the cohort is the whole wave.
             unsafe { self.relay(cohort, f) }
         } else {
             // SAFETY: the caller's promise.
-            unsafe { self.in_place(cohort, served, f) }
+            unsafe { self.in_place(cohort, f) }
         }
     }
 
@@ -36,14 +36,9 @@ impl<T, R: RawLock> Mutex<T, R> {
     /// # Safety
     /// As for [`take_turns`](Self::take_turns).
     #[inline(always)]
-    pub(super) unsafe fn in_place<O>(
-        &self,
-        cohort: Cohort,
-        served: Lanes,
-        f: impl FnOnce(&mut T) -> O,
-    ) -> O {
+    pub(super) unsafe fn in_place<O>(&self, cohort: Cohort, f: impl FnOnce(&mut T) -> O) -> O {
         // SAFETY: the cohort holds the lock, and no two of its members have the same rank.
-        served.take_turns(cohort.rank(), || unsafe {
+        cohort.take_turns(1, || unsafe {
             self.raw.adopt();
             f(&mut *self.value.get())
         })
@@ -62,16 +57,20 @@ impl<T, R: RawLock> Mutex<T, R> {
         // SAFETY: the lanes hold the lock. Each has a copy of the value, but uses it only in its
         // one turn, when it has just been replaced with the latest. Only the last copy goes home.
         unsafe {
+            lanes.sync();
             let mut baton = home.read();
-            // LLVM unrolls a loop with cross-lane moves only if that leaves no remainder.
-            for turn in 0..turns.next_multiple_of(4) {
-                let latest = chain.pass(&baton, turn);
+            let mut latest = ptr::read(&baton);
+            for turn in 0.. {
                 if turn == mine {
                     baton = latest;
                     self.raw.adopt();
                     job.run(|f| f(baton.assume_init_mut()));
                 }
+                if turn + 1 == turns {
+                    break;
+                }
                 lanes.sync();
+                latest = chain.pass(&baton);
             }
             if mine == turns - 1 {
                 home.write(baton);
@@ -85,7 +84,7 @@ impl<T, R: RawLock> Mutex<T, R> {
 /// The way from each lane of a set to the next.
 struct Chain {
     lanes: Lanes,
-    /// The lanes from the one that had the last turn on.
+    /// The lanes that have not yet passed the value on.
     rest: Lanes,
 }
 
@@ -95,22 +94,19 @@ impl Chain {
         Self { lanes, rest: lanes }
     }
 
-    /// In the lane whose rank is `turn`, the `value` of the lane before it, or its own if it is
-    /// the first. In other lanes, anything.
+    /// In the lane whose turn is next, the `value` of the one before it. In other lanes, anything.
     ///
     /// # Safety
-    /// The lanes call this together, with `turn` counting up from zero.
+    /// The lanes call this together, once after each turn.
     #[inline(always)]
-    unsafe fn pass<T>(&mut self, value: &MaybeUninit<T>, turn: u32) -> MaybeUninit<T> {
+    unsafe fn pass<T>(&mut self, value: &MaybeUninit<T>) -> MaybeUninit<T> {
         // SAFETY: a `MaybeUninit` may hold anything, and owns nothing.
         unsafe {
             // In lock step, one lane is cheap to read and a different one for each is dear.
             // Elsewhere they cost the same, and the second needs no work between turns.
             if arch::LOCK_STEP {
                 let from = self.rest.lowest();
-                if turn > 0 {
-                    self.rest.take_run(from, 1);
-                }
+                self.rest.take_run(from, 1);
                 self.lanes.read(value, from)
             } else {
                 self.lanes.shuffle(value, self.lanes.previous())

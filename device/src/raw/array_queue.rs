@@ -2,10 +2,11 @@
 
 use core::fmt;
 
-use super::{Hold, Poll, RawLock, TURN_NS, hold::wait_solo, sleep_for};
+use super::{Hold, Poll, RawLock, TURN_NS, sleep_for};
 use crate::{
     DeviceData,
     atomic::{Atomic, Ordering::Relaxed},
+    driver::watch,
     scope::{Agent, CrossWave, Scope},
     wave::Solo,
 };
@@ -74,7 +75,7 @@ impl<S: Scope, const TURN: u32> ArrayQueueLock<S, TURN> {
         Ticket {
             lock: self,
             number,
-            solo,
+            _solo: solo,
         }
     }
 
@@ -156,7 +157,7 @@ impl<S: Scope, const TURN: u32> fmt::Debug for ArrayQueueLock<S, TURN> {
 pub struct Ticket<'a, S: Scope = Agent, const TURN: u32 = TURN_NS> {
     lock: &'a ArrayQueueLock<S, TURN>,
     number: u64,
-    solo: &'a Solo,
+    _solo: &'a Solo,
 }
 
 impl<'a, S: Scope, const TURN: u32> Ticket<'a, S, TURN> {
@@ -183,7 +184,7 @@ impl<'a, S: Scope, const TURN: u32> Ticket<'a, S, TURN> {
     /// Called once for a ticket.
     #[inline(always)]
     unsafe fn redeem(&self) -> Turn<'a, S, TURN> {
-        wait_solo(self.solo, || self.lock.answer(self.number));
+        watch(|| self.lock.answer(self.number));
         // SAFETY: the ticket is up, and this is its one use.
         Turn(unsafe { Hold::new(self.lock, self.number) })
     }

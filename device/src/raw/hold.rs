@@ -9,8 +9,8 @@ use crate::{
         fence,
     },
     cohort::Cohort,
-    driver::drive,
-    wave::{Lanes, Solo},
+    driver::{drive_direct, watch},
+    wave::Solo,
 };
 
 /// A lock that the calling lane holds, until this is dropped.
@@ -59,21 +59,19 @@ impl<'a, R: RawLock> Hold<'a, R> {
     }
 
     /// Waits for `lock` on behalf of `cohort`, and holds it while the members run `serve`, which
-    /// is given the lanes that are being served.
+    /// must begin and end by synchronising them.
     #[inline(always)]
-    pub(crate) fn during<O>(lock: &R, cohort: Cohort, serve: impl FnOnce(Lanes) -> O) -> O {
+    pub(crate) fn during<O>(lock: &R, cohort: Cohort, serve: impl FnOnce(Cohort) -> O) -> O {
         let contender = Contender::new(lock);
-        drive(
+        drive_direct(
             cohort,
+            #[inline(always)]
             || contender.poll(),
-            |won, served| {
-                // SAFETY: the poll was ready.
-                let hold = won.map(|()| unsafe { contender.hold() });
-                // Passes on to the members what their leader acquired.
-                served.sync();
-                let result = serve(served);
-                drop(hold);
-                result
+            #[inline(always)]
+            |cohort| {
+                // SAFETY: a cohort is served when its leader's poll was ready.
+                let _hold = cohort.is_leader().then(|| unsafe { contender.hold() });
+                serve(cohort)
             },
         )
     }
@@ -93,9 +91,9 @@ impl<'a, R: RawLock> Hold<'a, R> {
 
     /// Waits for `lock`.
     #[inline(always)]
-    pub(crate) fn take(lock: &'a R, solo: &Solo) -> Self {
+    pub(crate) fn take(lock: &'a R, _: &Solo) -> Self {
         let contender = Contender::new(lock);
-        wait_solo(solo, || contender.poll());
+        watch(|| contender.poll());
         // SAFETY: the poll was ready.
         unsafe { contender.hold() }
     }
@@ -152,11 +150,4 @@ impl<'a, R: RawLock> Contender<'a, R> {
         // used twice.
         unsafe { Hold::new(self.lock, self.claim.take().unwrap_unchecked()) }
     }
-}
-
-/// Blocks until `poll` is ready. Only a lane with no siblings can afford to leave the loop with
-/// what it has won.
-#[inline(always)]
-pub(super) fn wait_solo(_: &Solo, poll: impl FnMut() -> Poll) {
-    drive(Cohort::alone(), poll, |_, _| ());
 }

@@ -70,6 +70,13 @@ template <class Lock, int WORDS> struct Cell {
 #endif
 constexpr u32 SPIN_NS = TUNE;
 
+// Long sleeps that are equal end together, and then only one sleeper wins. So this sleeps for a
+// random part of `nanos`, down to its low bits.
+DEVICE void sleep_scattered(u32 nanos, u32 random) {
+    for (nanos = nanos < MAX_SLEEP_NS ? nanos : MAX_SLEEP_NS; nanos >= 128; nanos /= 2, random /= 2)
+        if (random & 1) sleep_ns(nanos);
+}
+
 struct Spin {};
 
 template <int WORDS> struct Cell<Spin, WORDS> {
@@ -89,7 +96,7 @@ template <int WORDS> struct Cell<Spin, WORDS> {
                 done = true;
             }
             if (!any(lanes, !done)) return reply;
-            if (!any(lanes, won)) sleep_turns(crowd, SPIN_NS);
+            if (!any(lanes, won)) sleep_scattered(crowd * SPIN_NS, hash(id / 32 + u32(clock_ns())));
         }
     }
 };

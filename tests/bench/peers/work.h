@@ -16,7 +16,7 @@ DEVICE u32 pick(u32 id, u64 cells) { return hash(id) & u32(cells - 1); }
 
 template <int WORDS> DEVICE u64 section(u64 (&value)[WORDS], u32 id) {
     u64 before = value[0];
-    u64 after = (before << 7 | before >> 57) + (id + 1);
+    u64 after = (before << 7 | before >> 57) ^ (id + 1);
     value[0] = after;
 #pragma unroll
     for (int i = 1; i < WORDS; i++) value[i] += (after - before) * (i + 1);

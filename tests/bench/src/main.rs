@@ -194,6 +194,7 @@ fn compete(rig: &Rig, peers: Option<&Module>, workload: &Workload, contender: &C
         }
         Some(module) => match (Trial {
             device: &rig.device,
+            ours: rig.module(),
             module,
             workload,
             contender,

@@ -38,6 +38,8 @@ pub(crate) enum Cost {
 
 pub(crate) struct Trial<'a> {
     pub(crate) device: &'a Device,
+    pub(crate) ours: &'a Module,
+    /// The module that has the contender.
     pub(crate) module: &'a Module,
     pub(crate) workload: &'a Workload,
     pub(crate) contender: &'a Contender,
@@ -90,6 +92,7 @@ impl Trial<'_> {
             module,
             workload,
             contender,
+            ..
         } = *self;
         let (words, locks, ids) = (
             workload.job.words(),
@@ -97,12 +100,14 @@ impl Trial<'_> {
             workload.ids() as usize,
         );
         let stride = contender.cell_words(words);
-        let cells = device.zeroed_buffer::<u64>(locks * stride)?;
+        let mut cells = device.zeroed_buffer::<u64>(locks * stride)?;
         let replies = device.zeroed_buffer::<u64>(ids)?;
         let waits = device.zeroed_buffer::<u64>(if workload.fairness { ids } else { 0 })?;
         let shape = Shape::new(workload.grid, workload.block);
         let name = contender.kernel(workload);
 
+        // Leaves the cells in the cache, as an `_init` kernel would for its contender alone.
+        self.ours.launch(bench_kernels::touch(&mut cells), shape)?;
         let init = format!("{name}_init");
         if module.kernels().any(|kernel| kernel == init) {
             // SAFETY: it takes the cells and their number.

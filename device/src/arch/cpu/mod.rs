@@ -19,6 +19,7 @@ use crate::fault::Fault;
 pub(super) mod memory;
 
 pub(crate) const LOCK_STEP: bool = false;
+pub(crate) const CONSTANT_MASK: Option<u64> = None;
 pub(crate) const BARRIER_DRAINS: bool = true;
 
 macro_rules! word {

@@ -7,3 +7,9 @@ mod run;
 mod mutex;
 mod toolbox;
 pub mod work;
+
+/// Writes zeros over `cells`.
+#[wavelock::kernel]
+pub fn touch(cells: wavelock::grid::StrideMut<'_, u64>) {
+    cells.for_each(|(_, word)| *word = 0);
+}

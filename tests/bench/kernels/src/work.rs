@@ -41,7 +41,7 @@ pub fn writes(id: u32) -> bool {
 #[inline(always)]
 pub fn section<const WORDS: usize>(value: &mut [u64; WORDS], id: u32) -> u64 {
     let before = value[0];
-    value[0] = before.rotate_left(7).wrapping_add((id + 1).into());
+    value[0] = before.rotate_left(7) ^ u64::from(id + 1);
     let step = value[0].wrapping_sub(before);
     for (word, factor) in value[1..].iter_mut().zip(2..) {
         *word = word.wrapping_add(step.wrapping_mul(factor));
