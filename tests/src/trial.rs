@@ -8,7 +8,7 @@ use std::ops::{Deref, Range};
 use anyhow::{Result, bail, ensure};
 use fastrand::Rng;
 use wavelock::{DeviceData, Mutex, raw::RawLock};
-use wavelock_host::{Buffer, Counts, Device, Error, Fault, Launch, RawCall, Shape};
+use wavelock_host::{Buffer, Counts, Device, Error, Fault, Launch, RawCall, Shape, Stop};
 use wavelock_suite::Rig;
 
 /// The most that a case may allocate in one buffer whose size follows the shape.
@@ -62,6 +62,17 @@ impl<'a> Trial<'a> {
             }) if fault == expected => Ok(location),
             Err(error) => Err(error.into()),
             Ok(()) => bail!("the kernel succeeded, but should have reported: {expected}"),
+        }
+    }
+
+    /// Runs a kernel that must wait until it is stopped, and asks it to stop.
+    pub(crate) fn launch_to_stop<'c>(&self, call: impl Into<RawCall<'c>>) -> Result<()> {
+        let (call, stop) = (call.into(), Stop::new());
+        stop.request();
+        match self.run(Launch::new(call, self.shape).stop_on(&stop)) {
+            Err(Error::Stopped { .. }) => Ok(()),
+            Err(error) => Err(error.into()),
+            Ok(()) => bail!("the kernel ran to its end, but should have been stopped"),
         }
     }
 

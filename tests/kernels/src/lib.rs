@@ -13,16 +13,23 @@
 mod lock;
 mod memory;
 pub use lock::{InWorkgroup, Lock};
-pub use memory::{Plain, report};
+pub use memory::{Plain, report, scatter};
 
 pub mod atomics;
+pub mod barrier;
 pub mod broken;
 pub mod combining;
+pub mod condvar;
 pub mod counting;
+pub mod deadline;
 pub mod divergence;
 pub mod geometry;
 pub mod misuse;
+pub mod rwlock;
+pub mod semaphore;
+pub mod several;
 pub mod sharing;
 pub mod steps;
+pub mod system;
 pub mod values;
 pub mod workgroups;

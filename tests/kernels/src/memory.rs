@@ -36,6 +36,22 @@ impl<T> Plain<T> {
 }
 
 impl Plain<u64> {
+    /// # Safety
+    /// No write races with this, unless the simulator is meant to find that.
+    #[inline(always)]
+    pub(crate) unsafe fn read(&self) -> u64 {
+        // SAFETY: the caller's promise.
+        unsafe { *self.get() }
+    }
+
+    /// # Safety
+    /// No access races with this, unless the simulator is meant to find that.
+    #[inline(always)]
+    pub(crate) unsafe fn add(&self, amount: u64) {
+        // SAFETY: the caller's promise.
+        unsafe { *self.get() += amount }
+    }
+
     /// Adds 1 with a load and a store, and returns the old value.
     ///
     /// # Safety
@@ -53,4 +69,12 @@ pub fn report<T>(mut results: StrideMut<'_, T>, value: T) {
     if let Some((_, mine)) = results.next() {
         *mine = value;
     }
+}
+
+/// An index below `len` that looks random, and that the host can work out too.
+#[inline(always)]
+pub fn scatter(thread: usize, salt: u32, len: usize) -> usize {
+    let mixed = (thread as u32 ^ salt << 24).wrapping_mul(0x9e37_79b9);
+    let mixed = (mixed ^ mixed >> 15).wrapping_mul(0x85eb_ca6b);
+    (mixed as usize * len) >> 32
 }

@@ -252,10 +252,7 @@ fn atomic_ops_on_host_memory(trial: &Trial) -> Result<Tally> {
     let words = trial.shared(HostWords::default())?;
     words.and.store(u32::MAX, Relaxed);
     let on_device = trial.buffer(&inputs)?;
-    trial.launch(kernels::fold_into_host_memory(
-        words.remote(),
-        &on_device,
-    ))?;
+    trial.launch(kernels::fold_into_host_memory(words.remote(), &on_device))?;
 
     let fold = |f: fn(u32, u32) -> u32| inputs.iter().copied().fold(0, f);
     let (any, max) = (fold(|a, x| a | x), i64::from(fold(u32::max)));

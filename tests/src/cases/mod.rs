@@ -3,14 +3,21 @@
 use crate::case::Case;
 
 mod atomics;
+mod barrier;
 mod broken;
 mod combining;
+mod condvar;
 mod counting;
+mod deadline;
 mod divergence;
 mod geometry;
 mod misuse;
+mod rwlock;
+mod semaphore;
+mod several;
 mod sharing;
 mod steps;
+mod system;
 mod values;
 mod workgroups;
 
@@ -23,6 +30,13 @@ const MODULES: &[&[Case]] = &[
     workgroups::CASES,
     combining::CASES,
     misuse::CASES,
+    several::CASES,
+    rwlock::CASES,
+    semaphore::CASES,
+    barrier::CASES,
+    condvar::CASES,
+    deadline::CASES,
+    system::CASES,
     sharing::CASES,
     geometry::CASES,
     atomics::CASES,
