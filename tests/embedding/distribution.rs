@@ -104,6 +104,7 @@ fn counter_from(source: &str) -> Project {
 fn run(project: &Project) {
     project
         .cargo("run --config profile.dev.package.wavelock-sim.opt-level=0")
+        .envs([("WAVELOCK_BACKEND", "sim"), ("WAVELOCK_GFX", "gfx942")])
         .succeeds();
 }
 

@@ -1,11 +1,13 @@
 //! Running other programs.
 
+use std::io::{Read, Seek};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::Mutex;
+use std::time::{Duration, Instant};
 use std::{env, io, thread};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 
 /// The top of the repository.
 pub(crate) fn root() -> &'static Path {
@@ -46,19 +48,37 @@ pub(crate) fn run(command: &mut Command) -> Result<()> {
 }
 
 /// Like [`run`], but shows the output only on failure, in one piece: for commands that run side by side.
+///
+/// Nobody can see such a command hang, so it has a deadline.
 pub(crate) fn run_quietly(command: &mut Command) -> Result<()> {
-    let output = command
-        .output()
+    run_within(Duration::from_secs(15 * 60), command)
+}
+
+fn run_within(limit: Duration, command: &mut Command) -> Result<()> {
+    let mut log = tempfile::tempfile()?;
+    command.stdout(log.try_clone()?).stderr(log.try_clone()?);
+    let mut child = command
+        .spawn()
         .with_context(|| format!("cannot start {}", describe(command)))?;
-    let [stdout, stderr] =
-        [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes));
-    ensure!(
-        output.status.success(),
-        "{} failed ({})\n{stdout}{stderr}",
+    let start = Instant::now();
+    let failure = loop {
+        match child.try_wait()? {
+            Some(status) if status.success() => return Ok(()),
+            Some(status) => break format!("failed ({status})"),
+            None if start.elapsed() < limit => thread::sleep(Duration::from_millis(20)),
+            None => {
+                child.kill().and_then(|()| child.wait())?;
+                break format!("did not end within {limit:?}");
+            }
+        }
+    };
+    let mut output = Vec::new();
+    log.rewind().and_then(|()| log.read_to_end(&mut output))?;
+    bail!(
+        "{} {failure}\n{}",
         describe(command),
-        output.status
-    );
-    Ok(())
+        String::from_utf8_lossy(&output)
+    )
 }
 
 /// Whether a program is installed, and succeeds with these arguments.
@@ -110,16 +130,28 @@ mod tests {
     use super::*;
 
     #[test]
+    fn a_quiet_command_that_fails_or_hangs_is_reported() {
+        let failed = run_quietly(Command::new("sh").args(["-c", "echo $((6 * 7)); exit 3"]));
+        assert!(
+            failed
+                .unwrap_err()
+                .to_string()
+                .ends_with("(exit status: 3)\n42\n")
+        );
+        let hung = run_within(Duration::ZERO, Command::new("sleep").arg("600"));
+        assert!(hung.unwrap_err().to_string().contains("did not end"));
+    }
+
+    #[test]
     fn parallel_work_keeps_its_order_and_its_failures() {
         let items: Vec<u32> = (0..50).collect();
         assert_eq!(in_parallel(&items, |&item| Ok(item)).unwrap(), items);
-        let failed = in_parallel(&items, |&item| {
-            if item == 7 {
-                anyhow::bail!("seven")
-            } else {
-                Ok(())
-            }
-        });
+        let failed = in_parallel(
+            &items,
+            |&item| {
+                if item == 7 { bail!("seven") } else { Ok(()) }
+            },
+        );
         assert_eq!(failed.unwrap_err().to_string(), "seven");
     }
 }

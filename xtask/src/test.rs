@@ -116,7 +116,7 @@ fn fmt() -> Result<Outcome> {
 fn clippy() -> Result<Outcome> {
     let clippy = |features| {
         cargo(&format!(
-            "clippy --quiet --workspace --all-targets {features} -- -D warnings"
+            "clippy --quiet --keep-going --workspace --all-targets {features} -- -D warnings"
         ))
     };
     shell::run(&mut clippy("--features=default"))?;
@@ -243,12 +243,16 @@ fn examples() -> Result<Outcome> {
         projects.retain(|dir| dir.parent() == Some(&examples));
         for project in projects {
             eprintln!("{:>12} {}", "Checking", project.display());
-            let run = |cargo: &mut Command| shell::run_quietly(cargo.current_dir(&project));
+            // On the simulator, whatever GPU this machine has.
+            let settings = [("WAVELOCK_BACKEND", "sim"), ("WAVELOCK_GFX", "gfx942")];
+            let run = |cargo: &mut Command| {
+                shell::run_quietly(cargo.current_dir(&project).envs(settings))
+            };
             let input = project.ends_with("word-count").then_some("src/main.rs");
-            run(stable_cargo("run --locked --").args(input))?;
-            run(&mut stable_cargo("test --locked"))?;
+            run(stable_cargo("run --").args(input))?;
+            run(&mut stable_cargo("test"))?;
             run(&mut stable_cargo(
-                "clippy --locked --workspace --all-targets -- -D warnings",
+                "clippy --workspace --all-targets -- -D warnings",
             ))?;
         }
         Ok(())
