@@ -49,14 +49,13 @@ use crate::{
 pub struct Barrier<S: Scope = Agent> {
     /// | bits | meaning |
     /// |---|---|
-    /// | 24..32 | the round |
-    /// | 0..24 | its arrivals |
+    /// | 56..64 | the round |
+    /// | 32..56 | its arrivals |
+    /// | 0..32 | `count` |
     ///
     /// The last to arrive trades `count` arrivals for one round. Nobody waits for that second
-    /// trip to memory: `count` arrivals or more already mean the next round. It is 32 bits wide
-    /// because NVIDIA's LDS has no wider atomic add.
-    state: Atomic<u32, S>,
-    count: Atomic<u32, S>,
+    /// trip to memory: `count` arrivals or more already mean the next round.
+    state: Atomic<u64, S>,
 }
 
 made_of_atomics!(Barrier);
@@ -65,16 +64,22 @@ const ONE_ROUND: u32 = 1 << 24;
 /// Leaves room for the arrivals of two rounds.
 const MAX_COUNT: u32 = ONE_ROUND / 2;
 
+/// The round and its arrivals.
 #[inline(always)]
-fn round(state: u32, count: u32) -> u32 {
-    state.wrapping_add(ONE_ROUND.wrapping_sub(count)) / ONE_ROUND
+fn tally(state: u64) -> u32 {
+    (state >> 32) as u32
+}
+
+#[inline(always)]
+fn round(tally: u32, count: u32) -> u32 {
+    tally.wrapping_add(ONE_ROUND.wrapping_sub(count)) / ONE_ROUND
 }
 
 #[inline(always)]
 #[track_caller]
-const fn checked(count: u32) -> u32 {
+const fn initial(count: u32) -> u64 {
     assert!(count <= MAX_COUNT, "a barrier is for at most 2²³ threads");
-    count
+    count as u64
 }
 
 impl<S: Scope> Barrier<S> {
@@ -85,8 +90,7 @@ impl<S: Scope> Barrier<S> {
     #[track_caller]
     pub const fn new(count: u32) -> Self {
         Self {
-            state: Atomic::new(0),
-            count: Atomic::new(checked(count)),
+            state: Atomic::new(initial(count)),
         }
     }
 
@@ -98,8 +102,7 @@ impl<S: Scope> Barrier<S> {
     #[inline(always)]
     #[track_caller]
     pub fn reset(&self, count: u32) {
-        self.count.store(checked(count), Relaxed);
-        self.state.store(0, Relaxed);
+        self.state.store(initial(count), Relaxed);
     }
 
     /// Counts the caller in, without waiting.
@@ -114,23 +117,27 @@ impl<S: Scope> Barrier<S> {
 
     #[inline(always)]
     fn arrive_as(&self, cohort: Cohort) -> Arrival<'_, S> {
+        let add = |amount: u32, order| self.state.fetch_add(u64::from(amount) << 32, order);
         cohort.wave.sync();
-        let before = match cohort.is_leader() {
-            // Pairs with the acquire in `Arrival::poll`.
-            true => self.state.fetch_add(cohort.len(), Release),
-            false => 0,
-        };
+        // Pairs with the acquire in `Arrival::poll`.
+        let found = cohort.broadcast(if cohort.is_leader() {
+            add(cohort.len(), Release)
+        } else {
+            0
+        });
 
-        // After the add, so that the release does not wait for it.
-        let count = self.count.load(Relaxed);
-        let count = if count == 0 { Self::everyone() } else { count };
-        let after = before.wrapping_add(cohort.len());
+        let count = if found as u32 == 0 {
+            Self::everyone()
+        } else {
+            found as u32
+        };
+        let (before, after) = (tally(found), tally(found).wrapping_add(cohort.len()));
         if cohort.is_leader() && round(after, count) != round(before, count) {
-            self.state.fetch_add(ONE_ROUND.wrapping_sub(count), Relaxed);
+            add(ONE_ROUND.wrapping_sub(count), Relaxed);
         }
         Arrival {
             state: &self.state,
-            round: round(cohort.broadcast(before), count),
+            round: round(before, count),
             count,
         }
     }
@@ -186,7 +193,7 @@ impl<S: Scope> Default for Barrier<S> {
 #[derive(Debug)]
 #[must_use = "arriving does not wait"]
 pub struct Arrival<'a, S: Scope = Agent> {
-    state: &'a Atomic<u32, S>,
+    state: &'a Atomic<u64, S>,
     round: u32,
     count: u32,
 }
@@ -210,8 +217,7 @@ impl<S: Scope> Arrival<'_, S> {
 
     #[inline(always)]
     fn poll(&self) -> Poll {
-        let state = self.state.load(Relaxed);
-        if round(state, self.count) != self.round {
+        if round(tally(self.state.load(Relaxed)), self.count) != self.round {
             // Pairs with the release in each `arrive`.
             fence::<S>(Acquire);
             return Poll::Ready(());

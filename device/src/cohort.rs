@@ -1,6 +1,9 @@
 //! The lanes of a wave that want the same thing.
 
-use crate::wave::{self, Lanes};
+use crate::{
+    arch,
+    wave::{self, Lanes},
+};
 
 /// The active lanes that named the same object. Its lowest lane, the leader, acts for them all,
 /// so one trip to memory serves up to a whole wave.
@@ -18,9 +21,11 @@ impl Cohort {
     /// Groups the active lanes by the `object` they pass.
     #[inline(always)]
     pub(crate) fn naming<T>(object: &T) -> Self {
-        let wave = wave::active();
-        let members = wave.naming(object);
-        Self { wave, members }
+        Self::gather(
+            object,
+            #[inline(always)]
+            |cohort| cohort,
+        )
     }
 
     /// Calls `f` with [`naming`](Self::naming), [specialised](Lanes::specialise) for a full wave.
@@ -29,7 +34,7 @@ impl Cohort {
         wave::active().specialise(
             #[inline(always)]
             |wave| {
-                let members = wave.naming(object);
+                let members = peers(wave, object);
                 f(Self { wave, members })
             },
         )
@@ -64,7 +69,7 @@ impl Cohort {
         if self.wave.ballot(self.len() > 1).is_empty() {
             return self;
         }
-        let strangers = self.wave.without(self.wave.naming(object));
+        let strangers = self.wave.without(peers(self.wave, object));
         let members = self.members.without(strangers);
         Self { members, ..self }
     }
@@ -123,6 +128,12 @@ impl Cohort {
         self.members.take_turns(width, f)
     }
 
+    /// Makes what each member has written visible to the others. Only they need call it together.
+    #[inline(always)]
+    pub(crate) fn sync(self) {
+        self.members.sync();
+    }
+
     /// A collective: the `value` that the leader passed.
     #[inline(always)]
     pub(crate) fn broadcast<T: Copy + Send>(self, value: T) -> T {
@@ -135,4 +146,45 @@ impl Cohort {
             }
         }
     }
+}
+
+/// A collective: those of `lanes` that passed the same `object` as the caller.
+///
+/// Comparing each lane with the rest takes a step for each lane when all differ, as does NVIDIA's
+/// instruction for it. Instead, a ballot for each bit of a hash rules out most pairs, and only
+/// the lanes that still have company are compared.
+#[inline(always)]
+fn peers<T>(lanes: Lanes, object: &T) -> Lanes {
+    /// Leaves about 4 of 64 distinct addresses to compare.
+    const HASH_BITS: u32 = 10;
+
+    let address = core::ptr::from_ref(object).cast::<u8>();
+    let key = if arch::is_private(address) {
+        wave::lane() as usize
+    } else {
+        address.addr()
+    };
+    // SAFETY: a `usize` may be copied, and each lane that is read is one of `lanes`.
+    let key_of = |some: Lanes| unsafe { lanes.read(&key, some.lowest()) };
+    if lanes.ballot(key != key_of(lanes)).is_empty() {
+        return lanes;
+    }
+
+    let hash = (key as u32).wrapping_mul(0x9e37_79b9);
+    let mut peers = lanes;
+    for bit in u32::BITS - HASH_BITS..u32::BITS {
+        let set = hash & (1 << bit) != 0;
+        peers = peers.side_of(lanes.ballot(set), set);
+    }
+
+    let mut unsure = lanes.ballot(peers.count() > 1);
+    while !unsure.is_empty() {
+        let matches = key == key_of(unsure);
+        let same = lanes.ballot(matches);
+        if matches {
+            peers = same;
+        }
+        unsure = unsure.without(same);
+    }
+    peers
 }

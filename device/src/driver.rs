@@ -175,9 +175,12 @@ fn serve_winners<R>(
 ) -> (Lanes, Option<R>) {
     let chosen = cohort.is_led_from(winners);
     let served = cohort.wave.ballot(chosen);
-    // Passes on to the members what their leader acquired.
-    cohort.wave.sync();
-    let result = if chosen { Some(serve(served)) } else { None };
+    let mut result = None;
+    if chosen {
+        // Passes on to the members what their leader acquired.
+        cohort.sync();
+        result = Some(serve(served));
+    }
     cohort.wave.rejoin();
     (served, result)
 }

@@ -116,7 +116,10 @@ impl GridBarrier {
         if workgroup::is_leader() {
             let before = self.state.fetch_add(share(), Release);
             news.store(ENDED, Relaxed);
-            let outcome = wait(before);
+            // The last to arrive need not look, and the others should not until their add is done:
+            // a load right behind it would double the queue at the busiest moment.
+            let is_last = (before.wrapping_add(share()) ^ before) & SENSE != 0;
+            let outcome = if is_last { OPENED } else { wait(before) };
             // Pairs with the release above, in every workgroup. The barrier passes it on.
             fence::<Agent>(Acquire);
             news.store(outcome, Relaxed);

@@ -198,6 +198,12 @@ impl Lanes {
         Self(self.0 & !other.0)
     }
 
+    /// Those of the set that are in `other` if `inside`, and otherwise those that are not.
+    #[inline(always)]
+    pub(crate) fn side_of(self, other: Self, inside: bool) -> Self {
+        Self(self.0 & (other.0 ^ if inside { 0 } else { u64::MAX }))
+    }
+
     /// Calls `f` with this set. Where that pays, `f` is compiled once more for a full wave.
     #[inline(always)]
     pub(crate) fn specialise<R>(self, f: impl FnOnce(Self) -> R) -> R {
@@ -250,15 +256,6 @@ impl Lanes {
         if arch::LOCK_STEP && self.ballot(true) != self {
             fault::announce_panic();
         }
-    }
-
-    /// The lanes that passed the same object as the caller.
-    #[inline(always)]
-    pub(crate) fn naming<T>(self, object: &T) -> Self {
-        Self(arch::match_address(
-            self.0,
-            core::ptr::from_ref(object).cast(),
-        ))
     }
 
     /// Sleeps for the shortest time that a lane asks for, and returns that.

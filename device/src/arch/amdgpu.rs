@@ -148,42 +148,13 @@ pub(crate) fn shuffle(_lanes: u64, chunk: Chunk, from: u32) -> Chunk {
     result
 }
 
-/// The lanes that passed the same address as this one.
-///
-/// Comparing each lane with the rest takes 64 steps when all differ. Instead, a ballot for each
-/// bit of a hash rules out most pairs, and only the lanes that still have company are compared.
+/// Whether `address` is in scratch memory, where it names a different object in each lane.
 #[inline(always)]
-pub(crate) fn match_address(lanes: u64, address: *const u8) -> u64 {
-    /// Leaves about 4 of 64 distinct addresses to compare.
-    const HASH_BITS: u32 = 10;
-
-    // One address in scratch memory is a different object in each lane.
-    let private = wavelock_is_private(address);
-    let key = address.addr() as u64;
-    if gpu::ballot(private | (key != gpu::readfirstlane_u64(key))) == 0 {
-        return lanes;
-    }
-
-    let key = if private { u64::from(lane()) } else { key };
-    let hash = (key as u32).wrapping_mul(0x9e37_79b9);
-    let mut peers = lanes;
-    for bit in u32::BITS - HASH_BITS..u32::BITS {
-        let set = hash & (1 << bit) != 0;
-        peers &= gpu::ballot(set) ^ if set { 0 } else { u64::MAX };
-    }
-
-    let mut unsure = gpu::ballot(peers.count_ones() > 1);
-    while unsure != 0 {
-        // SAFETY: the lane comes from a ballot, so it is active and the same for all.
-        let probe = unsafe { gpu::readlane_u64(key, unsure.trailing_zeros()) };
-        let same = gpu::ballot(key == probe);
-        if key == probe {
-            peers = same;
-        }
-        unsure &= !same;
-    }
-    peers
+pub(crate) fn is_private(address: *const u8) -> bool {
+    wavelock_is_private(address)
 }
+
+pub(crate) use core::ptr::write as write_lds;
 
 /// Sleeps for the shortest time that any lane asks for, and returns it.
 ///

@@ -6,9 +6,9 @@
 //! |---|---|
 //! | [`Word`] for `u32` and `u64`, `fence` | scoped atomics |
 //! | `wave_size`, `lane`, `active`, `rank` | the calling lane and its siblings |
-//! | `ballot`, `sync`, `read_lane`, `shuffle`, `match_address`, `sleep` | wave collectives |
+//! | `ballot`, `sync`, `read_lane`, `shuffle`, `sleep` | wave collectives |
 //! | `thread_id`, `workgroup_id`, `workgroup_dim`, `grid_dim`, `launch_id` | the launch |
-//! | `barrier`, `lds` | the workgroup |
+//! | `barrier`, `lds`, `write_lds`, `is_private` | the workgroup, and the kinds of memory |
 //! | `clock_ns`, `end_wave`, `abort` | time and failure |
 //!
 //! A wave collective takes the mask of the lanes that call it. AMD's lanes run in lock step and

@@ -39,8 +39,6 @@ unsafe extern "unadjusted" {
     safe fn warp_sync(lanes: u32);
     #[link_name = "llvm.nvvm.shfl.sync.idx.i32"]
     safe fn shuffle_index(lanes: u32, chunk: Chunk, from: u32, clamp: u32) -> Chunk;
-    #[link_name = "llvm.nvvm.match.any.sync.i64"]
-    safe fn match_any(lanes: u32, key: u64) -> u32;
     #[link_name = "llvm.nvvm.redux.sync.umin"]
     safe fn reduce_min(value: u32, lanes: u32) -> u32;
     #[link_name = "llvm.nvvm.nanosleep"]
@@ -217,15 +215,13 @@ pub(crate) fn shuffle(lanes: u64, chunk: Chunk, from: u32) -> Chunk {
 pub(crate) use shuffle as read_lane;
 
 #[inline(always)]
-pub(crate) fn match_address(lanes: u64, address: *const u8) -> u64 {
-    // One address in local memory is a different object in each lane.
-    let key = if is_local(address) {
-        lane_id().into()
-    } else {
-        address.addr() as u64
-    };
-    match_any(lanes as u32, key).into()
+pub(crate) fn is_private(address: *const u8) -> bool {
+    is_local(address)
 }
+
+/// Volatile, so that neighbouring stores are not merged: a wide one ties up the registers that the
+/// next is assembled in, which costs a combining thread a third of its speed.
+pub(crate) use core::ptr::write_volatile as write_lds;
 
 #[inline(always)]
 pub(crate) fn sleep(lanes: u64, nanos: u32) -> u32 {

@@ -14,8 +14,9 @@ use crate::{
 
 /// Requests are fetched this many at a time, so that only the function itself is serial.
 const BATCH: usize = UNROLL;
-/// The same between lanes. In lock step reading a lane takes a few clocks, so there is no wait to hide.
-const WAVE_BATCH: usize = if arch::LOCK_STEP { 1 } else { BATCH };
+/// The same between lanes. In lock step reading a lane takes a few clocks, so there is no wait to
+/// hide. Elsewhere more would take registers enough to rule out workgroups of 1,024.
+const WAVE_BATCH: usize = if arch::LOCK_STEP { 1 } else { 4 };
 /// The largest request or reply. A workgroup's worth then fills half of LDS.
 const MESSAGE_BYTES: usize = 32;
 /// The largest value that the executor copies to registers. A larger one is used in place.
@@ -207,7 +208,7 @@ unsafe fn execute_slots<Q: Copy, A: Copy>(
             unroll!(i => next[i] = fetch(ahead.add(i)));
             let mut replies = [MaybeUninit::uninit(); BATCH];
             unroll!(i => replies[i].write(apply(requests[i].assume_init())));
-            unroll!(i => (*batch.add(i)).reply = replies[i].assume_init());
+            unroll!(i => arch::write_lds(batch.add(i).cast(), replies[i].assume_init()));
             batch = following;
         }
         for slot in (len - len % BATCH..len).map(|i| slots.add(i)) {

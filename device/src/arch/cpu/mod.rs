@@ -113,9 +113,11 @@ pub(crate) fn shuffle(_lanes: u64, chunk: Chunk, _from: u32) -> Chunk {
 
 pub(crate) use shuffle as read_lane;
 
-pub(crate) fn match_address(lanes: u64, _address: *const u8) -> u64 {
-    lanes
+pub(crate) fn is_private(_address: *const u8) -> bool {
+    false
 }
+
+pub(crate) use core::ptr::write as write_lds;
 
 /// The operating system cannot sleep for as little as a GPU does, so this yields instead.
 pub(crate) fn sleep(_lanes: u64, nanos: u32) -> u32 {
