@@ -19,4 +19,18 @@ macro_rules! unroll {
     };
 }
 
-pub(crate) use unroll;
+/// `for $index in 0..$len { $body }`, of which the first [`UNROLL`] rounds are unrolled.
+macro_rules! each_index {
+    ($index:ident < $len:expr => $body:expr) => {{
+        // A closure, so that the body is compiled only as often as a constant length needs it.
+        #[allow(unused_mut)]
+        let mut round = core::convert::identity(
+            #[inline(always)]
+            |$index: usize| $body,
+        );
+        $crate::unroll::unroll!(index => if index < $len { round(index) });
+        ($crate::unroll::UNROLL..$len).for_each(round);
+    }};
+}
+
+pub(crate) use {each_index, unroll};

@@ -6,14 +6,15 @@
 
 #![cfg(loom)]
 
-use std::{sync::Arc, time::Duration};
+use std::{mem, sync::Arc, time::Duration};
 
 use loom::cell::UnsafeCell;
 use wavelock::atomic::{Atomic, Ordering};
 use wavelock::raw::{ArrayQueueLock, PseudoLock, RawLock, SpinLock, TicketLock};
 use wavelock::scope::Agent;
 use wavelock::{
-    Barrier, BinarySemaphore, Condvar, Latch, LockTable, Mutex, Once, RwLock, Semaphore, wave,
+    Barrier, BinarySemaphore, Condvar, Latch, LockTable, Mutex, Once, RwLock, Semaphore, TimedOut,
+    wave,
 };
 
 const AT_ONCE: Duration = Duration::ZERO;
@@ -112,15 +113,17 @@ fn crosswise_pairs_do_not_deadlock() {
 /// A spin lock unlocks with a store, so the holder before must be passed on by the one that quits.
 #[test]
 fn a_pair_that_times_out_passes_on_what_it_took() {
-    check::<Pair<SpinLock>, 2>(
-        nothing,
-        [
-            |[a, b]| {
-                b.with(|_| (0..2).for_each(|_| a.with(|a| a.add())));
-            },
-            |[a, b]| _ = a.with_both_timeout(b, AT_ONCE, |a, _| a.get()),
-        ],
-        |[a, b]| assert_eq!(a.with_both(b, |a, _| a.get()), Ok(2)),
+    let add = |[a, _]: &Pair<SpinLock>| _ = a.try_with(|a| a.add());
+    let quit = |[a, b]: &Pair<SpinLock>| {
+        assert_eq!(
+            a.with_both_timeout(b, AT_ONCE, add_to_both),
+            Ok(Err(TimedOut))
+        );
+    };
+    check(
+        |[_, b]| wave::solo(|solo| mem::forget(b.lock(solo))),
+        [add, quit, add],
+        |[a, _]| assert!(a.try_with(|_| ()).is_some()),
     );
 }
 

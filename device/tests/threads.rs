@@ -48,6 +48,23 @@ fn threads_take_three_locks_in_any_order() {
 }
 
 #[test]
+fn more_locks_than_are_unrolled_are_all_held() {
+    let locks: [Mutex<u32>; 11] = Default::default();
+    let held = || {
+        locks
+            .iter()
+            .filter(|lock| lock.try_with(|_| ()).is_none())
+            .count()
+    };
+    let mut order = locks.each_ref();
+    order.reverse();
+    assert_eq!(Mutex::with_all(order, |_| held()), Ok(11));
+    assert_eq!(held(), 0);
+    order[10] = order[0];
+    assert_eq!(Mutex::with_all(order, |_| held()), Err(SameLock));
+}
+
+#[test]
 fn a_repeated_lock_is_refused_wherever_it_stands() {
     let [a, b] = [0, 0].map(Mutex::<u32>::new);
     for locks in [[&a, &a, &b], [&a, &b, &a], [&b, &a, &a]] {

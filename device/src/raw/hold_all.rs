@@ -3,11 +3,8 @@
 //! Everyone takes them in the order of their addresses, so nobody waits for a thread that waits
 //! for them. Each lane does so a step at a time, inside the driver's `poll`, so the siblings that
 //! it may be waiting for go on being served.
-//!
-//! The loops here have a constant length and are meant to unroll: an array that is indexed at run
-//! time ends up in scratch memory.
 
-use core::{array, mem::MaybeUninit, ptr};
+use core::{mem::MaybeUninit, ptr};
 
 use super::{Poll, RawLock};
 use crate::{
@@ -16,6 +13,7 @@ use crate::{
         fence,
     },
     cohort::Cohort,
+    unroll::each_index,
 };
 
 /// Locks in the order in which to take them. One that is there more than once is taken once.
@@ -34,15 +32,12 @@ type Claims<R, const N: usize> = [MaybeUninit<<R as RawLock>::Claim>; N];
 impl<'a, R: RawLock, const N: usize> LockSet<'a, R, N> {
     #[inline(always)]
     pub(crate) fn new(mut locks: [&'a R; N]) -> Self {
-        for pass in 0..N {
-            for i in 1..N {
-                let (a, b) = (locks[i - 1], locks[i]);
-                if (i + pass) % 2 == 1 {
-                    let swap = ptr::from_ref(a) > ptr::from_ref(b);
-                    (locks[i - 1], locks[i]) = if swap { (b, a) } else { (a, b) };
-                }
-            }
-        }
+        // An odd-even transposition sort, whose steps do not depend on the data.
+        each_index!(pass < N => each_index!(i < N => if i > 0 && (i + pass) % 2 == 1 {
+            let (a, b) = (locks[i - 1], locks[i]);
+            let swap = ptr::from_ref(a) > ptr::from_ref(b);
+            (locks[i - 1], locks[i]) = if swap { (b, a) } else { (a, b) };
+        }));
         Self(locks)
     }
 
@@ -53,18 +48,20 @@ impl<'a, R: RawLock, const N: usize> LockSet<'a, R, N> {
 
     #[inline(always)]
     pub(crate) fn has_repeats(self) -> bool {
-        (0..N).any(|i| self.is_repeat(i))
+        let mut any = false;
+        each_index!(i < N => any |= self.is_repeat(i));
+        any
     }
 
     /// Groups the active lanes that want exactly the same locks.
     #[inline(always)]
     pub(crate) fn cohort(self) -> Cohort {
-        let Some((first, rest)) = self.0.split_first() else {
+        let Some(first) = self.0.first() else {
             return Cohort::alone();
         };
-        (rest.iter()).fold(Cohort::naming(*first), |cohort, lock| {
-            cohort.also_naming(*lock)
-        })
+        let mut cohort = Cohort::naming(*first);
+        each_index!(i < N => if i > 0 { cohort = cohort.also_naming(self.0[i]) });
+        cohort
     }
 
     /// A `poll` for the driver, with the same duty as that of [`Hold::contend`](super::Hold).
@@ -75,25 +72,22 @@ impl<'a, R: RawLock, const N: usize> LockSet<'a, R, N> {
         #[inline(always)]
         move || {
             let mut nap = 0;
-            for (i, claim) in claims.iter_mut().enumerate() {
-                if held != i as u32 {
-                    continue;
-                }
+            each_index!(i < N => if held == i as u32 {
                 let answer = if self.is_repeat(i) {
                     Poll::Ready(())
                 } else if joined {
                     // SAFETY: joining wrote the claim.
-                    self.0[i].poll(unsafe { claim.assume_init_mut() })
+                    self.0[i].poll(unsafe { claims[i].assume_init_mut() })
                 } else {
-                    let (new, answer) = self.0[i].join();
-                    claim.write(new);
+                    let (claim, answer) = self.0[i].join();
+                    claims[i].write(claim);
                     answer
                 };
                 match answer {
                     Poll::Ready(()) => (held, joined) = (held + 1, false),
                     Poll::Sleep(nanos) => (nap, joined) = (nanos, true),
                 }
-            }
+            });
             match held == N as u32 {
                 // SAFETY: every claim has won, and the driver does not poll a winner again.
                 true => Poll::Ready(unsafe { HoldAll::new(self, claims) }),
@@ -105,18 +99,14 @@ impl<'a, R: RawLock, const N: usize> LockSet<'a, R, N> {
     /// Takes all the locks if that needs no waiting, and otherwise none.
     #[inline(always)]
     pub(crate) fn try_take(self) -> Option<HoldAll<'a, R, N>> {
-        let mut held = 0;
-        let claims = array::from_fn(|i| {
-            let mut claim = MaybeUninit::uninit();
-            if held == i {
-                if self.is_repeat(i) {
-                    held += 1;
-                } else if let Some(won) = self.0[i].try_join() {
-                    claim.write(won);
-                    held += 1;
-                }
+        let (mut claims, mut held) = ([MaybeUninit::uninit(); N], 0);
+        each_index!(i < N => if held == i {
+            if self.is_repeat(i) {
+                held += 1;
+            } else if let Some(claim) = self.0[i].try_join() {
+                claims[i].write(claim);
+                held += 1;
             }
-            claim
         });
         if held == N {
             // SAFETY: every claim has won.
@@ -137,10 +127,8 @@ impl<'a, R: RawLock, const N: usize> LockSet<'a, R, N> {
     /// They are held on the caller's behalf.
     #[inline(always)]
     pub(crate) unsafe fn adopt(self) {
-        for lock in self.0 {
-            // SAFETY: the caller's promise.
-            unsafe { lock.adopt() };
-        }
+        // SAFETY: the caller's promise.
+        each_index!(i < N => unsafe { self.0[i].adopt() });
     }
 
     /// # Safety
@@ -149,12 +137,10 @@ impl<'a, R: RawLock, const N: usize> LockSet<'a, R, N> {
     unsafe fn release(self, claims: &Claims<R, N>, held: usize) {
         // Pairs with the acquire of each lock's next holder.
         fence::<R::Scope>(Release);
-        for (i, claim) in claims.iter().enumerate() {
-            if i < held && !self.is_repeat(i) {
-                // SAFETY: the caller's promise.
-                unsafe { self.0[i].release(claim.assume_init()) };
-            }
-        }
+        each_index!(i < N => if i < held && !self.is_repeat(i) {
+            // SAFETY: the caller's promise.
+            unsafe { self.0[i].release(claims[i].assume_init()) };
+        });
     }
 }
 
@@ -185,6 +171,8 @@ impl<R: RawLock, const N: usize> Drop for HoldAll<'_, R, N> {
 
 #[cfg(test)]
 mod tests {
+    use core::array;
+
     use super::*;
     use crate::raw::TicketLock;
 

@@ -16,7 +16,7 @@ use crate::{
     scope::Scope,
 };
 
-/// The most writers that go between two rounds of readers. It cuts the readers' cost to a tenth.
+/// The most writers that go between two rounds of readers, whose cost they then share.
 const WRITERS_IN_A_ROW: u32 = 32;
 /// A waiting reader sleeps this long for each in the crowd, about twice what a poll occupies the
 /// cache. So however many they are, they leave it time for the writers.
@@ -78,8 +78,8 @@ fn step(from: u32, to: u32) -> u64 {
 pub(super) struct Writer {
     /// Its ticket, and once that is up, the whole low half of `writers`.
     turn: u32,
-    /// Whether another writer is known to be waiting behind it.
-    followed: bool,
+    /// How many writers are known to be waiting behind it.
+    behind: u32,
     /// Once it has closed the gate, how many readers had entered by then.
     draining: Option<u32>,
 }
@@ -89,7 +89,7 @@ impl Writer {
     fn new(turn: u32) -> Self {
         Self {
             turn,
-            followed: false,
+            behind: 0,
             draining: None,
         }
     }
@@ -102,7 +102,7 @@ impl<S: Scope> GateLock<S> {
         if ahead > 0 {
             return sleep_for::<S>(ahead - 1, TURN_NS);
         }
-        writer.followed = high(writers) != writer.turn.wrapping_add(ONE);
+        writer.behind = high(writers).wrapping_sub(writer.turn.wrapping_add(ONE)) / ONE;
         writer.turn = writers as u32;
         if is_closed(writers) {
             return Poll::Ready(());
@@ -202,7 +202,7 @@ unsafe impl<S: Scope> RawLock for GateLock<S> {
     unsafe fn release(&self, writer: Writer) {
         let next = (writer.turn & !GATE).wrapping_add(ONE);
         let mut gate = writer.turn & GATE | 1;
-        if !writer.followed || next.is_multiple_of(WRITERS_IN_A_ROW * ONE) {
+        if writer.behind == 0 || next.is_multiple_of(WRITERS_IN_A_ROW * ONE) {
             let open = (gate + 1) & GATE;
             self.readers.fetch_add(step(gate, open), Relaxed);
             // Pairs with the acquire of the next writer to close the gate.
