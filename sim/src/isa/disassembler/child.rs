@@ -5,7 +5,7 @@ use std::io::{self, Write};
 /// Runs `work` in a forked child, and returns what it wrote before it ended or crashed.
 ///
 /// Only the calling thread lives on in the child, so `work` must take no lock that another thread
-/// could hold. The C library sees to its own allocator.
+/// could hold. It may allocate: allocators keep their locks consistent across a fork.
 #[cfg(unix)]
 pub(super) fn output_of(
     work: impl FnOnce(&mut dyn Write) -> io::Result<()>,

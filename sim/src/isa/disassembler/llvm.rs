@@ -1,7 +1,7 @@
 //! The AMDGPU disassembler in the LLVM library that comes with rustc.
 
 use std::env;
-use std::ffi::{CStr, CString, c_char, c_int, c_void};
+use std::ffi::{CStr, CString, c_char, c_int, c_uint, c_void};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::ptr::{NonNull, null_mut};
@@ -11,11 +11,14 @@ use libloading::Library;
 /// Names the library to use instead of rustc's.
 const OVERRIDE: &str = "WAVELOCK_LIBLLVM";
 
+/// Older versions lack some targets, and end the process when asked for one, or misread them.
+const OLDEST: c_uint = 22;
+
 /// LLVM's disassembler could not be used. The message names the cause and the fix.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error(
     "the simulator decodes with the LLVM library that comes with rustc, but {0}; install Rust with \
-     rustup, or set {OVERRIDE} to the path of a libLLVM (22 or later) with the AMDGPU target"
+     rustup, or set {OVERRIDE} to the path of a libLLVM ({OLDEST} or later) with the AMDGPU target"
 )]
 pub(crate) struct NoDisassembler(pub(super) String);
 
@@ -37,9 +40,11 @@ type Disassemble = unsafe extern "C" fn(
     text: *mut u8,
     capacity: usize,
 ) -> usize;
+type GetVersion = unsafe extern "C" fn(major: &mut c_uint, minor: &mut c_uint, patch: &mut c_uint);
 type Dispose = unsafe extern "C" fn(context: Handle);
 
 pub(super) struct Llvm {
+    version: c_uint,
     create: Create,
     disassemble: Disassemble,
     dispose: Dispose,
@@ -50,22 +55,32 @@ pub(super) struct Llvm {
 impl Llvm {
     pub(super) fn load() -> Result<Self, NoDisassembler> {
         let path = env::var_os(OVERRIDE).map_or_else(in_sysroot, |path| Ok(path.into()))?;
-        Self::open(&path).map_err(|error| {
-            let cause = std::error::Error::source(&error).unwrap_or(&error);
-            NoDisassembler(format!("{} cannot be used ({cause})", path.display()))
-        })
+        let cause = match Self::open(&path) {
+            Ok(llvm) if llvm.version >= OLDEST => return Ok(llvm),
+            Ok(llvm) => format!("it is version {}", llvm.version),
+            Err(error) => std::error::Error::source(&error)
+                .unwrap_or(&error)
+                .to_string(),
+        };
+        Err(NoDisassembler(format!(
+            "{} cannot be used ({cause})",
+            path.display()
+        )))
     }
 
     fn open(path: &Path) -> Result<Self, libloading::Error> {
         // SAFETY: loading LLVM only registers its options, and these are the signatures in
-        // `llvm-c/Target.h` and `llvm-c/Disassembler.h`, which LLVM keeps stable.
+        // the headers of `llvm-c`, which LLVM keeps stable.
         unsafe {
             let library = Library::new(path)?;
             for part in ["TargetInfo", "TargetMC", "Disassembler"] {
                 let name = format!("LLVMInitializeAMDGPU{part}");
                 library.get::<unsafe extern "C" fn()>(name.as_str())?();
             }
+            let mut version = 0;
+            library.get::<GetVersion>("LLVMGetVersion")?(&mut version, &mut 0, &mut 0);
             Ok(Self {
+                version,
                 create: *library.get("LLVMCreateDisasmCPUFeatures")?,
                 disassemble: *library.get("LLVMDisasmInstruction")?,
                 dispose: *library.get("LLVMDisasmDispose")?,

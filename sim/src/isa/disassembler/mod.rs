@@ -6,8 +6,9 @@
 mod child;
 mod llvm;
 
+use std::collections::HashMap;
 use std::ffi::CStr;
-use std::io::{self, Write};
+use std::io::{self, BufWriter, Write};
 use std::ops::Range;
 use std::sync::{Mutex, PoisonError};
 
@@ -46,10 +47,14 @@ impl Listing {
 
         let code = &code[..code.len() / WORD * WORD];
         let mut listing = Self::default();
-        for _ in 0..MAX_CRASHES {
+        for crashes in 0..MAX_CRASHES {
             let rest = &code[listing.end()..];
-            let records = child::output_of(|out| write_records(&mut context, rest, out))
-                .map_err(|error| NoDisassembler(format!("no process could run it ({error})")))?;
+            // A buffer halves the time, but a crash loses it, and with it the place of the crash.
+            let buffer = if crashes == 0 { 1 << 16 } else { 0 };
+            let records = child::output_of(|out| {
+                write_records(&mut context, rest, BufWriter::with_capacity(buffer, out))
+            })
+            .map_err(|error| NoDisassembler(format!("no process could run it ({error})")))?;
             for record in records.split(|&byte| byte == 0) {
                 if let [size, text @ ..] = record {
                     listing.push(usize::from(*size), &String::from_utf8_lossy(text));
@@ -58,7 +63,9 @@ impl Listing {
             if listing.end() == code.len() {
                 break;
             }
-            listing.push(WORD, "");
+            if buffer == 0 {
+                listing.push(WORD, "");
+            }
         }
         Ok(listing)
     }
@@ -95,18 +102,29 @@ impl Listing {
 fn write_records(
     context: &mut Context<'_>,
     mut code: &[u8],
-    out: &mut dyn Write,
+    mut out: impl Write,
 ) -> io::Result<()> {
-    let mut record = [0; 512];
+    // Most instructions of a large file occur many times, and no encoding starts with another.
+    let mut known = HashMap::<&[u8], Vec<u8>>::new();
+    let mut buffer = [0; 512];
     while !code.is_empty() {
-        let mut size = context.disassemble(code, &mut record[1..]);
-        if size == 0 {
-            (size, record[1]) = (WORD, 0);
-        }
-        record[0] = size as u8;
-        let text = CStr::from_bytes_until_nul(&record).map_err(|_| io::ErrorKind::InvalidData)?;
-        out.write_all(text.to_bytes_with_nul())?;
-        code = &code[size..];
+        let repeated = (1..=3).find_map(|words| known.get(code.get(..words * WORD)?));
+        let record = match repeated {
+            Some(record) => record.as_slice(),
+            None => match context.disassemble(code, &mut buffer[1..]) {
+                0 => &[WORD as u8, 0],
+                size => {
+                    buffer[0] = size as u8;
+                    let record = CStr::from_bytes_until_nul(&buffer).map_err(io::Error::other)?;
+                    known
+                        .entry(&code[..size])
+                        .or_insert(record.to_bytes_with_nul().into())
+                        .as_slice()
+                }
+            },
+        };
+        out.write_all(record)?;
+        code = &code[record[0].into()..];
     }
-    Ok(())
+    out.flush()
 }
