@@ -81,7 +81,17 @@ fn sources() -> Vec<PathBuf> {
 
 fn build_reference(clang: &Path) -> Library {
     let file = Path::new(env!("CARGO_TARGET_TMPDIR")).join("reference.so");
-    let flags = ["-x", "c++", "-O1", "-shared", "-fPIC", "-lm", "-o"];
+    // Without the first flag, the CPU would keep `f16` intermediates as `f32`.
+    let flags = [
+        "-fexcess-precision=16",
+        "-x",
+        "c++",
+        "-O1",
+        "-shared",
+        "-fPIC",
+        "-lm",
+        "-o",
+    ];
     run(Command::new(clang)
         .args(LANGUAGE)
         .args(flags)
@@ -122,6 +132,8 @@ fn build_kernels(
             format!("--offload-arch={gfx}"),
             format!("-mcode-object-version={version}"),
         ])
+        // This makes the compiler write scans across lanes, in each target's own instructions.
+        .args(["-mllvm", "-amdgpu-atomic-optimizer-strategy=DPP"])
         .args((lanes == 64).then_some("-mwavefrontsize64"))
         .arg("-o")
         .args([&object, source]));

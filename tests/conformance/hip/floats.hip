@@ -13,6 +13,7 @@ template <class T> INLINE void arithmetic(Thread &t) {
   t.put(__builtin_elementwise_rint(b), __builtin_elementwise_round(c), a < b ? -c : magnitude);
   t.put(__builtin_elementwise_max(__builtin_elementwise_min(x, y), ordinary(c)));
   t.put(__builtin_elementwise_min(__builtin_elementwise_max(T(x * y), T(0)), T(1)) + T(0));
+  t.put(__builtin_elementwise_minimum(__builtin_elementwise_maximum(a, b), c));
   t.put((a < b) | !(a >= c) << 1 | (b == c) << 2 | __builtin_islessgreater(a, c) << 3);
   t.put(__builtin_isinf(a) | __builtin_isnormal(b) << 1 | __builtin_isfpclass(c, 0x94) << 2);
 }
@@ -57,6 +58,12 @@ template <class T> INLINE void packed(Thread &t) {
   using V = Vector<T, 2>;
   V a = t.get<V>(0), b = t.get<V>(1), c = t.get<V>(2);
   t.put(a + b, a.yx * -b, a.xx - c.yx, a * T(2), b + V{1.5, -4}, c * T(0));
+}
+
+CASE(mixed_precision) {
+  Vector<f16, 2> a = t.get<Vector<f16, 2>>(0), b = t.get<Vector<f16, 2>>(1);
+  float c = t.get<float>(2);
+  t.put(Vector<f16, 2>{f16(__builtin_fmaf(a.x, -b.y, c)), f16(__builtin_fmaf(a.y, b.x, 2))});
 }
 
 CASE(packed_floats) { packed<f16>(t), packed<float>(t); }

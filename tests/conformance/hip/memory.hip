@@ -99,6 +99,17 @@ GROUP_CASE(lds_atomics) {
   });
 }
 
+// The compiler turns a wave's additions to one word into a scan and a single atomic. Whatever the
+// order, the growth of the square adds up to the square of the total, if each old value is right.
+GROUP_CASE(scanned_atomics) {
+  group.each([&](Thread t) {
+    u32 value = t.get<u32>(0);
+    if (t.in[2] % 5 == 0) return;
+    u32 old = ATOMIC(fetch_add, group.out, value);
+    ATOMIC(fetch_add, group.out + 1, value * (2 * old + value));
+  });
+}
+
 DEVICE static const i16 TABLE[] = {3, -1, 4, -1, 5, -9, 2, -6, 5, -3, 5, -8, 9};
 
 CASE(constant_tables) { t.put(i32(TABLE[t.in[0] % 13]), u32("wavelock"[t.in[1] % 8])); }
