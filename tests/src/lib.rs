@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use wavelock_host::{Backend, Code, Device, Module, Options};
+use wavelock_sim::CodeObject;
 
 /// What `cargo xtask dist` put into this program.
 const EMBEDDED: Code<'static> = wavelock_host::kernels!();
@@ -38,12 +39,15 @@ impl DeviceArgs {
         {
             options = options.backend(backend);
         }
-        if let Some(gfx) = &self.gfx {
+        // A file that is no code object is left for `load_file` to explain.
+        let of_file = || Some(CodeObject::open(self.code.as_ref()?).ok()?.gfx().to_owned());
+        let gfx = self.gfx.clone().or_else(of_file);
+        if let Some(gfx) = &gfx {
             options = options.target(gfx);
         }
         let device = options.open(if self.code.is_some() { &[] } else { EMBEDDED })?;
         let from_file = self.code.as_ref().map(|path| device.load_file(path));
-        let target = self.gfx.as_ref().unwrap_or(&device.info().target);
+        let target = gfx.as_ref().unwrap_or(&device.info().target);
         Ok(Rig {
             target: target.split(':').take(1).collect::<String>().to_lowercase(),
             from_file: from_file.transpose()?,

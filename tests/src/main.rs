@@ -61,13 +61,15 @@ struct Args {
 }
 
 fn main() -> ExitCode {
-    match run(&Args::parse()) {
+    let args = Args::parse();
+    match run(&args) {
         Ok(true) => ExitCode::SUCCESS,
         Ok(false) => ExitCode::FAILURE,
         Err(error) => {
             let kind = error.downcast_ref().map(io::Error::kind);
             if kind == Some(io::ErrorKind::BrokenPipe) {
-                return ExitCode::SUCCESS;
+                // The reader has seen enough. A run that was cut short has not passed.
+                return ExitCode::from(u8::from(!args.list));
             }
             eprintln!("error: {error:#}");
             ExitCode::from(2)

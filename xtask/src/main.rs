@@ -4,6 +4,7 @@ mod backend;
 mod doctor;
 mod hip;
 mod kernels;
+mod mutation;
 mod runner;
 mod shell;
 mod test;
@@ -92,7 +93,7 @@ struct Run {
     /// Print one JSON object a line, and nothing else
     #[arg(long)]
     json: bool,
-    /// Run each case in a child process with a deadline, and leave out the controls that hang
+    /// Run each case in a child process with a deadline
     #[arg(long)]
     isolate: bool,
     /// Further options of the runner; `-- --help` lists them

@@ -12,7 +12,7 @@ use wavelock_build::{Kernels, Target};
 use crate::backend::{Backend, Choice, Device, SIMULATED};
 use crate::runner::{self, SUITE};
 use crate::shell::{self, cargo, root};
-use crate::{hip, kernels};
+use crate::{hip, kernels, mutation};
 
 /// How a step that did not fail ended.
 pub(crate) enum Outcome {
@@ -42,6 +42,7 @@ const STEPS: &[Step] = &[
     Step { name: "codegen", about: "the instructions of each atomic operation", run: codegen },
     Step { name: "loom", about: "the loom models of the locks", run: loom },
     Step { name: "suite", about: "the suite on each simulated target", run: suite },
+    Step { name: "mutation", about: "without any one fence of the device crate, the suite fails", run: mutation::test },
     Step { name: "hip", about: "the HIP back end, on the real runtime and on its stand-in", run: hip::test },
     Step { name: "gpu", about: "the suite on this machine's AMD GPU", run: gpu },
     Step { name: "examples", about: "each example, on stable Rust", run: examples },

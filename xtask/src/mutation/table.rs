@@ -1,0 +1,65 @@
+//! Which case shows that each ordering is needed.
+
+use Proof::Unseen;
+
+pub(super) const PATH: &str = "xtask/src/mutation/table.rs";
+
+/// Files that the simulator does not run, or that name orderings without ordering anything.
+pub(super) const NOT_LOCKS: &[&str] = &[
+    "arch/cpu/",
+    "arch/mod.rs",
+    "arch/nvptx",
+    "arch/ops.rs",
+    "atomic/ordering.rs",
+];
+
+pub(super) enum Proof {
+    /// Without it `case` fails `on` this target. The case's kernels are in `module`.
+    Fails {
+        module: &'static str,
+        case: &'static str,
+        on: &'static str,
+    },
+    /// Why the simulator cannot show that it is needed.
+    Unseen(&'static str),
+}
+
+const fn fails(module: &'static str, case: &'static str, on: &'static str) -> Proof {
+    Proof::Fails { module, case, on }
+}
+
+/// Its L2 caches are not coherent, so every agent-scope fence is an instruction of its own.
+const CDNA: &str = "gfx942";
+/// A workgroup spans two L0 caches, so workgroup-scope fences are instructions too.
+const RDNA: &str = "gfx1100";
+
+const AMONG_ATOMICS: &str =
+    "it orders an update after an atomic read, and simulated reads are never late";
+
+/// A file below `device/src`; part of a site's name, such as `drop fence Release`; and the
+/// proof. The first row that fits a site applies.
+#[rustfmt::skip]
+pub(super) const TABLE: &[(&str, &str, Proof)] = &[
+    ("arch/amdgpu.rs", "sync", Unseen("a wave-scope fence only restrains the compiler, and emits nothing")),
+    ("arch/amdgpu.rs", "barrier", fails("workgroups", "workgroup_barrier_publishes", RDNA)),
+    ("atomic/mod.rs", "fence", fails("counting", "two_kernels_contend", CDNA)),
+    ("raw/hold.rs", "", fails("counting", "two_kernels_contend", CDNA)),
+    ("mutex/workgroup.rs", "", fails("workgroups", "leader_locks_for_all_waves", CDNA)),
+    ("share.rs", "", fails("sharing", "share_syncthreads", CDNA)),
+    ("atomic/wait.rs", "", fails("condvar", "condvar_on_an_atomic", CDNA)),
+    ("once.rs", "", fails("condvar", "once_lock_initialises_once", CDNA)),
+    ("latch.rs", "", fails("barrier", "latch_gathers_the_grid", CDNA)),
+    ("barrier.rs", "", fails("barrier", "barrier_across_workgroups", CDNA)),
+    ("grid_barrier.rs", "meet Release", Unseen("on AMD every wave has released before the barrier; NVIDIA has only this one")),
+    ("grid_barrier.rs", "", fails("barrier", "grid_barrier_drains_every_wave", CDNA)),
+    ("raw/hold_all.rs", "try_take", Unseen("it passes on the last holder's writes, which on AMD have already been written back")),
+    ("raw/hold_all.rs", "", fails("several", "with_both_random_pairs", CDNA)),
+    ("rwlock/gate.rs", "queue", Unseen(AMONG_ATOMICS)),
+    ("rwlock/gate.rs", "try_join", Unseen(AMONG_ATOMICS)),
+    ("rwlock/gate.rs", "release", Unseen("it orders two atomics, which only a wrong result would show, and no case gives one")),
+    ("rwlock/gate.rs", "drop", Unseen("it keeps a reader's loads before its leaving, and simulated loads are never late")),
+    ("rwlock/gate.rs", "poll", fails("rwlock", "rwlock_every_call", CDNA)),
+    ("semaphore/mod.rs", "", fails("semaphore", "semaphore_every_call", CDNA)),
+    ("semaphore/permits.rs", "", fails("semaphore", "semaphore_every_call", CDNA)),
+    ("fault.rs", "", Unseen("it orders a report for the host, whose reads are not simulated")),
+];
