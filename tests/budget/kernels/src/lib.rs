@@ -1,0 +1,49 @@
+//! One piece of work, with and without a lock.
+
+#![no_std]
+
+use wavelock::{Mutex, atomic::Atomic, kernel, workgroup};
+
+#[inline(always)]
+fn work(value: &mut u64) {
+    *value = value.rotate_left(7) ^ u64::from(workgroup::thread_id()[0]);
+}
+
+/// Which of 64 objects a thread uses. With a `mask` of zero they all use the first, but the
+/// compiler cannot know that.
+#[inline(always)]
+fn pick(mask: u32) -> usize {
+    ((workgroup::thread_id()[0] & mask) % 64) as usize
+}
+
+/// Every lane takes a lock that the compiler knows to be the same for all.
+#[kernel]
+pub fn one_lock(mutex: &Mutex<u64>) {
+    mutex.with(work);
+}
+
+/// [`one_lock`] without the lock.
+///
+/// # Safety
+/// It races, so it is only to be looked at.
+#[kernel]
+pub unsafe fn one_lock_bare(value: &Atomic<u64>) {
+    // SAFETY: it is never launched.
+    work(unsafe { &mut *value.as_ptr() });
+}
+
+/// Each lane computes which lock to take.
+#[kernel]
+pub fn chosen_lock(mutexes: &[Mutex<u64>; 64], mask: u32) {
+    mutexes[pick(mask)].with(work);
+}
+
+/// [`chosen_lock`] without the lock.
+///
+/// # Safety
+/// It races, so it is only to be looked at.
+#[kernel]
+pub unsafe fn chosen_lock_bare(values: &[Atomic<u64>; 64], mask: u32) {
+    // SAFETY: it is never launched.
+    work(unsafe { &mut *values[pick(mask)].as_ptr() });
+}

@@ -1,0 +1,89 @@
+//! What a full wave may spend on the default lock, on each AMD target.
+//!
+//! With `--nocapture` it prints the table in `docs/performance.md`.
+
+use std::path::Path;
+
+use wavelock_build::Kernels;
+use wavelock_sim::{Arg, Check, CodeObject};
+
+const TARGETS: [&str; 7] = [
+    "gfx90a",
+    "gfx942",
+    "gfx950",
+    "gfx1030",
+    "gfx1100",
+    "gfx1100-wave64",
+    "gfx1201",
+];
+const KERNELS: [&str; 2] = ["one_lock", "chosen_lock"];
+const WAVES: u32 = 256;
+
+fn code(target: &str) -> CodeObject {
+    let kernels = Kernels::new(Path::new(env!("CARGO_MANIFEST_DIR")).join("kernels"));
+    CodeObject::open(kernels.build(&target.parse().unwrap()).unwrap()).unwrap()
+}
+
+#[test]
+fn a_wave_makes_two_updates_one_invalidate_and_one_write_back_however_long_it_polls() {
+    for target in TARGETS {
+        let code = code(target);
+        let args = [
+            vec![Arg::Zeroed(16)],
+            vec![Arg::Zeroed(64 * 16), Arg::U32(0)],
+        ];
+        for (name, args) in KERNELS.into_iter().zip(args) {
+            let lanes = code.kernel(name).unwrap().wave_size;
+            let run = Check::new(&code, name)
+                .grid(WAVES)
+                .block(lanes)
+                .args(args)
+                .run(0)
+                .unwrap();
+            run.assert_clean();
+
+            let (counts, waves) = (run.report.counts, u64::from(WAVES));
+            println!("{target} {name}: {waves} acquisitions, {counts:?}");
+            assert!(
+                counts.polls > waves,
+                "{target} {name}: there was no contention"
+            );
+            assert_eq!(counts.agent_rmws, 2 * waves, "{target} {name}");
+            assert_eq!(counts.invalidates, waves, "{target} {name}");
+            assert!(counts.write_backs <= waves, "{target} {name}");
+        }
+    }
+}
+
+#[test]
+fn the_lock_takes_no_calls_no_scratch_and_at_most_16_registers() {
+    for target in TARGETS {
+        let code = code(target);
+        for name in KERNELS {
+            let (locked, bare) = (
+                code.kernel(name).unwrap(),
+                code.kernel(&format!("{name}_bare")).unwrap(),
+            );
+            println!(
+                "{target} {name}: {} VGPRs, {} without the lock",
+                locked.vgprs, bare.vgprs
+            );
+            assert!(locked.vgprs <= bare.vgprs + 16, "{target} {name}");
+            assert_eq!(
+                (locked.scratch_bytes, locked.lds_bytes),
+                (0, 0),
+                "{target} {name}"
+            );
+
+            let listing = code.disassemble(name).unwrap();
+            assert!(
+                listing.contains("s_sleep"),
+                "{target} {name} spins without sleeping"
+            );
+            assert!(
+                !listing.contains("s_swappc"),
+                "{target} {name} makes a call"
+            );
+        }
+    }
+}
