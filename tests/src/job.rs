@@ -60,9 +60,10 @@ impl Job {
             {
                 return Ok(row.compared(&expected, &expected).detailed(finding));
             }
+            // A broken kernel may well get a wrong result, but must not end in some other error.
+            let ended_in_error = result.is_err();
             let row = judge(row, result)?;
-            // A wrong result without the finding is the simulator's failure to explain it.
-            if row.skipped || !row.ok && self.case.shapes.contains(&self.shape) {
+            if row.skipped || ended_in_error && self.case.shapes.contains(&self.shape) {
                 return Ok(row);
             }
         }
