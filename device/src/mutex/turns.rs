@@ -60,13 +60,14 @@ impl<T, R: RawLock> Mutex<T, R> {
             lanes.sync();
             let mut baton = home.read();
             let mut latest = ptr::read(&baton);
-            for turn in 0.. {
+            for turn in 0..turns {
                 if turn == mine {
                     baton = latest;
                     self.raw.adopt();
                     job.run(|f| f(baton.assume_init_mut()));
                 }
-                if turn + 1 == turns {
+                // The last move is wasted. In lock step that costs less than a test in each turn.
+                if !arch::LOCK_STEP && turn + 1 == turns {
                     break;
                 }
                 lanes.sync();

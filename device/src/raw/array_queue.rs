@@ -124,6 +124,11 @@ unsafe impl<S: Scope, const TURN: u32> RawLock for ArrayQueueLock<S, TURN> {
     }
 
     #[inline(always)]
+    fn is_locked(&self) -> bool {
+        self.answer(self.next.0.load(Relaxed)) != Poll::Ready(())
+    }
+
+    #[inline(always)]
     unsafe fn release(&self, ticket: u64) {
         let next = ticket.wrapping_add(1);
         self.slot(next).store(next, Relaxed);

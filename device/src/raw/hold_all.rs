@@ -3,10 +3,15 @@
 //! Everyone takes them in the order of their addresses, so nobody waits for a thread that waits
 //! for them. Each lane does so a step at a time, inside the driver's `poll`, so the siblings that
 //! it may be waiting for go on being served.
+//!
+//! That alone is correct but slow in a crowd: each holder of a low lock queues for a higher one
+//! behind threads that do the same, and only the highest few locks get any work done. So a lane
+//! first waits, holding nothing, until all its locks look free. It does so only for a while, and
+//! then queues regardless, so that it cannot starve.
 
 use core::{mem::MaybeUninit, ptr};
 
-use super::{Poll, RawLock};
+use super::{Poll, RawLock, TURN_NS};
 use crate::{
     atomic::{
         Ordering::{Acquire, Release},
@@ -15,6 +20,11 @@ use crate::{
     cohort::Cohort,
     unroll::each_index,
 };
+
+/// The longest sleep between two looks at the locks.
+const LONGEST_NS: u32 = 32_768;
+/// How many looks a lane takes before it queues regardless: about 60 ms of them.
+const LOOKS: u32 = 2048;
 
 /// Locks in the order in which to take them. One that is there more than once is taken once.
 pub(crate) struct LockSet<'a, R, const N: usize>([&'a R; N]);
@@ -69,8 +79,17 @@ impl<'a, R: RawLock, const N: usize> LockSet<'a, R, N> {
     pub(crate) fn contend(self) -> impl FnMut() -> Poll<HoldAll<'a, R, N>> {
         let mut claims: Claims<R, N> = [MaybeUninit::uninit(); N];
         let (mut held, mut joined) = (0_u32, false);
+        let mut looks = 0;
         #[inline(always)]
         move || {
+            if N > 1 && looks < LOOKS {
+                let mut busy = false;
+                each_index!(i < N => busy |= self.0[i].is_locked());
+                looks = if busy { looks + 1 } else { LOOKS };
+                if busy {
+                    return Poll::Sleep(LONGEST_NS.min(looks * looks * TURN_NS));
+                }
+            }
             let mut nap = 0;
             each_index!(i < N => if held == i as u32 {
                 let answer = if self.is_repeat(i) {

@@ -93,6 +93,13 @@ pub unsafe trait RawLock {
     /// `claim` holds this lock, and is not used again.
     unsafe fn release(&self, claim: Self::Claim);
 
+    /// Whether a contender would have to wait just now. Only a hint, which calls that take several
+    /// locks use to stay out of each other's way.
+    #[inline(always)]
+    fn is_locked(&self) -> bool {
+        false
+    }
+
     /// Tells a lock that tracks its owner that the calling lane now works under it. One claim
     /// serves each lane of a cohort in turn.
     ///

@@ -140,7 +140,7 @@ unsafe impl<S: Scope, const K: u32, const PAUSE: u32> RawLock for PseudoLock<S, 
     #[inline(always)]
     fn poll(&self, failures: &mut u32) -> Poll {
         // Loads first: the cache serves those side by side, but updates one at a time.
-        if self.owner.load(Relaxed) == FREE && self.grab().is_ok() {
+        if !self.is_locked() && self.grab().is_ok() {
             Poll::Ready(())
         } else {
             Self::failed(failures)
@@ -150,6 +150,11 @@ unsafe impl<S: Scope, const K: u32, const PAUSE: u32> RawLock for PseudoLock<S, 
     #[inline(always)]
     fn try_join(&self) -> Option<u32> {
         self.grab().is_ok().then_some(0)
+    }
+
+    #[inline(always)]
+    fn is_locked(&self) -> bool {
+        self.owner.load(Relaxed) != FREE
     }
 
     #[inline(always)]

@@ -95,6 +95,12 @@ unsafe impl<S: Scope, const TURN: u32> RawLock for TicketLock<S, TURN> {
     }
 
     #[inline(always)]
+    fn is_locked(&self) -> bool {
+        let state = self.state.load(Relaxed);
+        next(state) != serving(state)
+    }
+
+    #[inline(always)]
     unsafe fn release(&self, ticket: u32) {
         // When the low half wraps, this takes back the carry into the high half.
         let step = u64::from(ticket.wrapping_add(1)).wrapping_sub(ticket.into());

@@ -44,6 +44,7 @@ const GOALS: &[(&str, Contender, Against, f64)] = &[
     ("grid_barrier_132", who::GRID_BARRIER, BestPeer, 1.0),
     ("grid_barrier_528", who::GRID_BARRIER, BestPeer, 1.0),
     ("read_mostly", who::RWLOCK, Rival(who::MUTEX_READS), 5.0),
+    ("transfers_16", who::WITH_BOTH, BestPeer, 1.0),
     ("transfers_1024", who::WITH_BOTH, BestPeer, 1.0),
     ("transfers_65536", who::WITH_BOTH, BestPeer, 1.0),
     ("transfers_1048576", who::WITH_BOTH, BestPeer, 1.0),

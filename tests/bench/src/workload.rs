@@ -239,6 +239,7 @@ pub(crate) fn all() -> Vec<Workload> {
             FULL,
             &[&[who::RWLOCK, who::MUTEX_READS]],
         ),
+        new("transfers_16", Job::Transfer, (33, 128), &[transfers]).locks(16),
         new("transfers_1024", Job::Transfer, MILLION, &[transfers]).locks(1 << 10),
         new("transfers_65536", Job::Transfer, MILLION, &[transfers]).locks(1 << 16),
         new("transfers_1048576", Job::Transfer, MILLION, &[transfers]).locks(1 << 20),
