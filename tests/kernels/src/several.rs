@@ -3,7 +3,7 @@
 use core::time::Duration;
 
 use wavelock::atomic::{Atomic, Ordering::Relaxed};
-use wavelock::{DeviceData, LockTable, Mutex, grid, kernel, wave};
+use wavelock::{DeviceData, LockTable, Mutex, grid, kernel, wave, workgroup};
 
 use crate::{Plain, scatter};
 
@@ -99,13 +99,13 @@ pub fn table_by_address(cells: &[Plain<u64>], table: &LockTable<16>) {
     }
 }
 
-/// Each thread adds 1 to a cell under its index, or if `broken`, under the thread's own.
+/// Each thread adds 1 to a cell under its index, or if `broken`, under its workgroup's.
 #[kernel]
 pub fn table_by_key(cells: &[Plain<u64>], table: &LockTable<16>, broken: bool) {
     let index = scatter(grid::thread_index(), 0, cells.len());
     let (cell, key) = (
         &cells[index],
-        if broken { grid::thread_index() } else { index },
+        if broken { workgroup::index() } else { index },
     );
     // SAFETY: each cell is changed under the lock of its index.
     table.with(key, || unsafe { cell.add(1) });
