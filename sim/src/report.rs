@@ -104,7 +104,8 @@ pub enum FindingKind {
     Hang(Hang),
     /// A plain read can miss another wave's write.
     StaleRead,
-    /// Two waves' writes to the same bytes can land in either order.
+    /// Two waves' writes to the same bytes can land in either order, or lanes of one wave update
+    /// the same bytes together.
     LostWrite,
     /// An access outside every allocation, a write to read-only memory, or a jump out of the code.
     OutOfBounds,

@@ -99,8 +99,9 @@ impl Machine<'_> {
         self.findings
             .races
             .push((origin.pc, race.conflict.write.pc));
-        let effect = match kind {
-            FindingKind::StaleRead => "this read can miss the other wave's write",
+        let effect = match (kind, race.conflict.gap) {
+            (_, Gap::SameInstruction) => "only one of these lanes' writes survives",
+            (FindingKind::StaleRead, _) => "this read can miss the other wave's write",
             _ => "this write and the other wave's can land in either order",
         };
         let cause = match race.conflict.gap {
@@ -109,6 +110,8 @@ impl Machine<'_> {
             Gap::Acquire => {
                 "this wave has made no acquire of a wide enough scope since that wave's release"
             }
+            Gap::SameInstruction => "they read one word together, and now update it together",
+            Gap::WriteCameLater => "no lock, flag or barrier makes that wave wait for this read",
             Gap::ScalarCache => {
                 "it goes through the scalar cache, which no acquire invalidates \
                  (build with -amdgpu-scalarize-global-loads=false)"
@@ -121,6 +124,17 @@ impl Machine<'_> {
         let problem = Problem::new(kind, origin, format!("{effect}: {cause}")).at(race.address);
         let other = Some(race.conflict.write);
         self.add_finding(Problem { other, ..problem });
+    }
+
+    pub(super) fn add_overtaken_reads(&mut self) {
+        for (origin, conflict, address) in std::mem::take(&mut self.readers).into_races() {
+            let race = Race {
+                conflict,
+                address,
+                lanes: origin.lanes,
+            };
+            self.add_race(FindingKind::StaleRead, origin, race);
+        }
     }
 
     pub(super) fn add_finding(&mut self, problem: Problem) {

@@ -25,8 +25,8 @@ struct Spinner {
     /// The lanes that run the loop, and those that wait for it to end.
     active: u64,
     parked: u64,
-    /// Whether a parked lane won a lock or took a ticket, and has written nothing since.
-    parked_lane_holds: bool,
+    /// The lanes that won a lock or took a ticket, if the wave has written nothing since.
+    claimants: u64,
     /// A wave of its workgroup that waits at the barrier.
     sibling_at_barrier: Option<Origin>,
 }
@@ -61,7 +61,10 @@ impl Machine<'_> {
             .map(|spinner| (spinner, self.afterwards(spinner)))
             .collect();
 
-        if let Some(spinner) = spinners.iter().find(|spinner| spinner.parked_lane_holds) {
+        if let Some(spinner) = spinners
+            .iter()
+            .find(|spinner| spinner.claimants & spinner.parked != 0)
+        {
             return spinner.own_wave(None);
         }
         for &(spinner, afterwards) in &divergent {
@@ -113,6 +116,13 @@ impl Machine<'_> {
             }
         }
 
+        // In a wave with no other left, some lanes have taken something or have stopped asking.
+        let some_won = first.claimants != 0 || first.origin.lanes != first.active;
+        if self.live_waves().count() == 1 && some_won && !first.active.is_power_of_two() {
+            let detail = "these lanes wait for something that other lanes of their wave hold";
+            return first.hang(Hang::OwnWave, detail, None);
+        }
+
         let mut others = spinners[1..].iter();
         let address = |spinner: &Spinner| spinner.poll.map(|poll| poll.address);
         let other = others
@@ -152,7 +162,7 @@ impl Machine<'_> {
                     poll,
                     active: watch.active,
                     parked,
-                    parked_lane_holds: wave.claimants & parked != 0,
+                    claimants: wave.claimants,
                     sibling_at_barrier,
                 });
             }

@@ -26,7 +26,7 @@ use workgroup::{Status, Workgroup};
 use crate::caches::Caches;
 use crate::isa::Access;
 use crate::memory::Memory;
-use crate::race::{Shadow, Time};
+use crate::race::{Readers, Shadow, Time};
 use crate::target::Spec;
 use crate::{Counts, Error, FindingKind, Launch, Options, Report, Target};
 
@@ -55,6 +55,7 @@ struct Machine<'a> {
     watchdog: Watchdog,
     caches: Caches<'a>,
     shadow: Shadow,
+    readers: Readers,
     time: Time,
     verdicts: Verdicts,
     /// Buffers that no wave is using. They are boxed so that a wave can keep one without a copy.
@@ -88,6 +89,7 @@ pub(crate) fn run(
         watchdog: Watchdog::default(),
         caches: Caches::new(memory, spec),
         shadow: Shadow::default(),
+        readers: Readers::default(),
         time: 0,
         verdicts: Verdicts::default(),
         accesses: Vec::new(),
@@ -96,6 +98,7 @@ pub(crate) fn run(
     };
     let outcome = machine.run(launches, first_id);
     machine.caches.settle();
+    machine.add_overtaken_reads();
     for dispatch in &machine.dispatches {
         machine.caches.memory.free(dispatch.packet)?;
     }

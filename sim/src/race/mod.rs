@@ -11,12 +11,14 @@
 //! workgroups count as being as far apart as the chip allows.
 
 mod order;
+mod readers;
 mod shadow;
 
 use std::cell::Cell;
 use std::rc::Rc;
 
 pub(crate) use order::Order;
+pub(crate) use readers::Readers;
 pub(crate) use shadow::Shadow;
 
 use crate::caches::Level;
@@ -114,29 +116,48 @@ pub(crate) struct Read {
     pub(crate) may_be_atomic: bool,
 }
 
-/// A wave's last few plain reads since it last synchronised: one lane's address, and the widest
-/// scope at which the read could be an atomic.
+impl Read {
+    /// The widest scope at which it could be an atomic.
+    fn widest_scope(&self) -> Scope {
+        if self.may_be_atomic {
+            self.scope.max(Scope::Workgroup)
+        } else {
+            self.scope
+        }
+    }
+}
+
+/// A load that may have been plain.
+#[derive(Clone, Copy)]
+pub(crate) struct PlainRead {
+    /// The address of its first lane.
+    address: u64,
+    pub(crate) lanes: u64,
+    /// The widest scope at which it could be an atomic.
+    pub(crate) scope: Scope,
+}
+
+/// A wave's last few plain reads since it last synchronised.
 #[derive(Default)]
-pub(crate) struct PlainReads([Option<(u64, Scope)>; 4]);
+pub(crate) struct PlainReads([Option<PlainRead>; 4]);
 
 impl PlainReads {
     pub(crate) fn note(&mut self, address: u64, read: &Read) {
         if read.scope > Scope::Wave {
             return self.forget();
         }
-        let scope = if read.may_be_atomic {
-            Scope::Workgroup
-        } else {
-            Scope::Wave
-        };
+        let scope = read.widest_scope();
         self.0.rotate_right(1);
-        self.0[0] = Some((address, scope));
+        self.0[0] = Some(PlainRead {
+            address,
+            lanes: read.origin.lanes,
+            scope,
+        });
     }
 
-    /// The scope of the read of this address, if there was one.
-    pub(crate) fn take(&mut self, address: u64) -> Option<Scope> {
-        let same = |&mut (other, _): &mut (u64, Scope)| other == address;
-        Some(self.0.iter_mut().find_map(|read| read.take_if(same))?.1)
+    pub(crate) fn take(&mut self, address: u64) -> Option<PlainRead> {
+        let same = |read: &mut PlainRead| read.address == address;
+        self.0.iter_mut().find_map(|read| read.take_if(same))
     }
 
     pub(crate) fn forget(&mut self) {
@@ -155,6 +176,10 @@ pub(crate) enum Gap {
     Acquire,
     /// It is read through the scalar cache, which no acquire invalidates.
     ScalarCache,
+    /// It is another lane's part of the same instruction.
+    SameInstruction,
+    /// The read came first, but only by chance.
+    WriteCameLater,
 }
 
 /// An earlier write with which an access is not synchronised.

@@ -13,7 +13,7 @@ const MAX_OUTSTANDING: u64 = 64;
 struct WaveOrder {
     /// This wave is ordered after every write that was published by this time.
     known: Time,
-    /// When this wave last published a write.
+    /// When this wave last published a write, or made a plain read.
     released: Time,
     /// What it knew when it last invalidated its first-level cache. Within a workgroup, that is
     /// the only cache that can be stale.
@@ -109,6 +109,11 @@ impl Order {
         if self.one_cu && self.middle != Middle::L2 {
             self.publish_others(wave, now);
         }
+    }
+
+    /// Notes a plain read. Whoever hears from the wave afterwards may overwrite what it read.
+    pub(crate) fn read(&mut self, wave: usize, now: Time) {
+        self.waves[wave].released = now;
     }
 
     /// Notes a write that takes effect as it is issued: to LDS, or an atomic that returns.

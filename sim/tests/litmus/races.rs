@@ -61,6 +61,28 @@ fn two_workgroups_expose_a_broken_lock_on_every_seed() {
 }
 
 #[test]
+fn lanes_that_update_one_word_together_lose_writes() {
+    // On gfx90a, they could be setting a workgroup's flag with atomics.
+    for code in targets().filter(|code| code.gfx() != "gfx90a") {
+        let finding = first_finding(&check(&code, "no_lock", 1, 3));
+        let lanes = (finding.site.lanes, finding.other.unwrap().lanes);
+        assert_eq!((finding.kind, lanes), (LostWrite, (0b011, 0b100)));
+    }
+}
+
+#[test]
+fn a_read_races_with_a_store_whichever_comes_first() {
+    for code in targets() {
+        for run in runs(&check(&code, "read_beside_store", 2, 1)) {
+            let [finding] = &run.report.findings[..] else {
+                panic!("{run:?}")
+            };
+            assert_eq!((finding.kind, finding.site.workgroup), (StaleRead, [0; 3]));
+        }
+    }
+}
+
+#[test]
 fn a_race_names_both_instructions_and_replays() {
     let check = check(&code(("gfx942", "")), "no_acquire", 2, 1);
     let finding = first_finding(&check);

@@ -48,7 +48,7 @@ pub(super) const CASES: &[Case] = &[
         "a wave acquires more permits than there are"
     )
     .shapes(shapes![1 x 8])
-    .must_find(Symptom::Hang(Hang::EachOther)),
+    .must_find(Symptom::Hang(Hang::OwnWave)),
 ];
 
 /// Expects `semaphore` to be left with exactly `permits`.

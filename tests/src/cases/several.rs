@@ -41,7 +41,7 @@ pub(super) const CASES: &[Case] = &[
         "`with` inside `with`, on a lock that a sibling holds"
     )
     .shapes(shapes![1 x 2])
-    .must_find(Symptom::Hang(Hang::EachOther)),
+    .must_find(Symptom::Hang(Hang::OwnWave)),
     case!(
         broken_with_both_on_one_lock,
         "`with` inside `with`, on the same lock"

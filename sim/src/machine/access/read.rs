@@ -36,6 +36,8 @@ impl Turn<'_, '_> {
             may_be_atomic,
         };
         self.wave().plain_reads.note(first_address(access), &read);
+        let shared = lanes_of(route.distinct & (route.device | route.host));
+        self.remember(&read, shared.map(|lane| flat(access, lane)), access.size);
 
         let mut stale = Vec::new();
         let race = self.check_load(access, route, read, &mut stale);
@@ -52,6 +54,17 @@ impl Turn<'_, '_> {
         self.wave().registers.complete(program, access);
         if let Some(race) = race {
             self.judge_read(program, race, missed.unwrap_or(Question::SeedsCompareSwap));
+        }
+    }
+
+    /// If a read of global memory is plain, keeps it for the stores that follow.
+    fn remember(&mut self, read: &Read, addresses: impl Iterator<Item = u64>, size: u8) {
+        if read.scope == Scope::Wave {
+            let now = self.machine.tick();
+            for address in addresses {
+                self.machine.readers.read(read, address, size.into(), now);
+                self.group.order.read(self.index, now);
+            }
         }
     }
 
@@ -130,6 +143,7 @@ impl Turn<'_, '_> {
             may_be_atomic: false,
         };
         self.wave().plain_reads.note(address, &read);
+        self.remember(&read, [address].into_iter(), size);
         let (shadow, order, mut learned) = (&mut self.machine.shadow, &mut self.group.order, 0);
         let conflict = shadow.check_read(order, &read, address, bytes, &mut learned);
         order.learn(self.index, learned);

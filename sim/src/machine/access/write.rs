@@ -8,7 +8,7 @@ use crate::machine::findings::Race;
 use crate::machine::schedule::Event;
 use crate::machine::turn::Turn;
 use crate::memory::{Update, overwrite, word};
-use crate::race::Write;
+use crate::race::{Conflict, Gap, Origin, PlainRead, Write};
 use crate::target::Scope;
 
 impl Turn<'_, '_> {
@@ -27,7 +27,8 @@ impl Turn<'_, '_> {
             self.machine.counts.agent_rmws += u64::from(route.global().count_ones());
             self.wave().plain_reads.forget();
         }
-        let read_scope = self.wave().plain_reads.take(first_address(access));
+        let read = self.wave().plain_reads.take(first_address(access));
+        let read_scope = read.map(|read| read.scope);
         let now = self.machine.tick();
         if route.global() != 0 {
             self.group.order.before_write(self.index, now);
@@ -37,6 +38,12 @@ impl Turn<'_, '_> {
         for lane in lanes_of(route.effective(access)) {
             let address = flat(access, lane);
             let [old, new] = self.write_lane(access, lane);
+            if is_compare_swap(access) {
+                self.machine.readers.compare_and_swap(address);
+            } else if !is_rmw && old[..size] != new[..size] {
+                let known = self.group.order.known(self.index);
+                self.machine.readers.store(origin, address, size, known);
+            }
             let shadow = match route.lds >> lane & 1 {
                 0 => &mut self.machine.shadow,
                 _ => &mut self.group.lds_shadow,
@@ -66,7 +73,8 @@ impl Turn<'_, '_> {
             self.group.order.performed(self.index, &write, now);
         }
         self.machine.announce_changes();
-        if let Some(race) = race {
+        let within_wave = || lanes_collide(access, route, read?, origin).filter(|_| changed);
+        if let Some(race) = race.or_else(within_wave) {
             self.machine.add_race(FindingKind::LostWrite, origin, race);
         }
         changed || !returns
@@ -134,4 +142,36 @@ impl Turn<'_, '_> {
             _ => Scope::Agent,
         }
     }
+}
+
+/// Finds lanes that store to one address after they all read it plainly, as in `*counter += 1`.
+fn lanes_collide(access: &Access, route: Route, read: PlainRead, origin: Origin) -> Option<Race> {
+    // Atomics that look plain have this shape too, when they test and set a workgroup's flag.
+    let could_be_a_flag =
+        read.scope > Scope::Wave && (route.lds != 0 || route.distinct != access.lanes);
+    let lanes = access.lanes & read.lanes & !route.scratch;
+    let addresses = || lanes_of(lanes).map(|lane| flat(access, lane));
+    if could_be_a_flag || addresses().is_sorted_by(|a, b| a < b) {
+        return None;
+    }
+    let mut sorted: Vec<_> = addresses().collect();
+    sorted.sort_unstable();
+    let address = sorted.windows(2).find(|pair| pair[0] == pair[1])?[0];
+    let sharing = lanes_of(lanes).filter(|&lane| flat(access, lane) == address);
+    let sharing = sharing.fold(0_u64, |lanes, lane| lanes | 1 << lane);
+    let last = 1 << sharing.ilog2();
+    let write = Origin {
+        lanes: last,
+        ..origin
+    };
+    let conflict = Conflict {
+        write,
+        gap: Gap::SameInstruction,
+        doubtful: false,
+    };
+    Some(Race {
+        conflict,
+        address,
+        lanes: sharing & !last,
+    })
 }

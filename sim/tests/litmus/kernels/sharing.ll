@@ -245,3 +245,19 @@ receive:
 done:
   ret void
 }
+
+; Workgroup 0 reads the word that workgroup 1 stores.
+define amdgpu_kernel void @read_beside_store(ptr addrspace(1) %p) {
+entry:
+  %g = call i32 @group()
+  %reads = icmp eq i32 %g, 0
+  br i1 %reads, label %read, label %write
+read:
+  call void @copy_out(ptr addrspace(1) %p, i32 0)
+  br label %done
+write:
+  store i32 42, ptr addrspace(1) %p
+  br label %done
+done:
+  ret void
+}
