@@ -1,4 +1,30 @@
-//! Locks, scoped atomics and work sharing for GPU kernels.
+//! Locks, scoped atomics and work sharing for GPU kernels, AMD first.
+//!
+//! The textbook spin lock hangs as soon as two lanes of an AMD wave want it. These may be called
+//! from any lanes, in any branch, and a wave pays for one acquisition between them.
+//!
+//! ```
+//! use wavelock::{Mutex, grid, kernel};
+//!
+//! #[kernel]
+//! pub fn histogram(input: &[u8], bins: &[Mutex<u64>]) {
+//!     for i in grid::stride(input.len()) {
+//!         bins[usize::from(input[i])].with(|bin| *bin += 1);
+//!     }
+//! }
+//! ```
+//!
+//! | to | use |
+//! |---|---|
+//! | protect data | [`Mutex`], [`RwLock`], [`LockTable`], [`OnceLock`] |
+//! | wait for other threads | [`Condvar`], [`Semaphore`], [`Latch`], [`Barrier`], [`GridBarrier`] |
+//! | do without a lock | [`atomic`], [`share`] |
+//! | find your place | [`wave`], [`workgroup`], [`grid`] |
+//! | declare a kernel and its data | [`kernel`](macro@kernel), [`DeviceData`](trait@DeviceData) |
+//!
+//! `wavelock-build` compiles a kernel crate, and `wavelock-host` launches it, on a GPU or on a
+//! simulator that finds hangs and races. On a CPU each thread is a wave of one lane, so the same
+//! types work in tests and on the host.
 
 #![no_std]
 #![cfg_attr(target_arch = "amdgpu", feature(stdarch_amdgpu))]

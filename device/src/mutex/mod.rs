@@ -86,10 +86,11 @@ impl<T, R: RawLock> Mutex<T, R> {
     /// It returns if every holder's closure does. So `f` must not wait for another thread, at a
     /// barrier for instance.
     ///
-    /// `f` may take a second mutex only if no thread ever takes the first while it holds the
-    /// second, and no lane of the wave holds the second already: lanes with different mutexes run
-    /// side by side, and one cannot finish while its sibling spins. Two tiers, such as a bucket
-    /// and then a global total, are fine. Taking the same mutex again hangs, or with a
+    /// `f` may take a second mutex, if no thread takes the two in the other order and no lane of
+    /// the wave has passed the second to this call. Two tiers, such as a bucket and then a total,
+    /// are fine. Peers, such as two accounts, can hang even in a fixed order: lanes with different
+    /// mutexes run side by side, and one cannot finish while its sibling spins. Use
+    /// [`with_both`](Self::with_both) for those. Taking the same mutex again hangs, or with a
     /// [`PseudoLock`](crate::raw::PseudoLock) faults.
     #[inline(always)]
     pub fn with<O>(&self, f: impl FnOnce(&mut T) -> O) -> O {
