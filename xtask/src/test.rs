@@ -7,10 +7,10 @@ use std::{env, fs};
 
 use anyhow::{Result, ensure};
 use clap::builder::{PossibleValue, PossibleValuesParser};
-use wavelock_build::{Kernels, Target};
+use wavelock_build::{Kernels, Target, Toolchain};
 
 use crate::backend::{Backend, Choice, Device, SIMULATED};
-use crate::runner::{self, SUITE};
+use crate::runner::{self, BENCH, SUITE};
 use crate::shell::{self, cargo, root};
 use crate::{hip, kernels, mutation};
 
@@ -43,6 +43,7 @@ const STEPS: &[Step] = &[
     Step { name: "loom", about: "the loom models of the locks", run: loom },
     Step { name: "suite", about: "the suite on each simulated target", run: suite },
     Step { name: "mutation", about: "without any one fence of the device crate, the suite fails", run: mutation::test },
+    Step { name: "bench", about: "each row of the benchmark, in miniature on the simulator", run: bench },
     Step { name: "hip", about: "the HIP back end, on the real runtime and on its stand-in", run: hip::test },
     Step { name: "gpu", about: "the suite on this machine's AMD GPU", run: gpu },
     Step { name: "examples", about: "each example, on stable Rust", run: examples },
@@ -216,6 +217,33 @@ fn suite() -> Result<Outcome> {
         Ok(())
     })?;
     Ok(Outcome::Passed)
+}
+
+fn bench() -> Result<Outcome> {
+    let (backend, target) = (Backend::Sim, "gfx942".parse()?);
+    let code = kernels::build(&BENCH.kernels(), &target)?;
+    let mut bench = runner::command(
+        &BENCH.compile(backend, &[])?,
+        &Device { backend, target },
+        &code,
+    );
+    // The peers need a clang, and `.ci/run` installs one beside the toolchain.
+    let installed = Toolchain::cache_dir().map(|dir| dir.with_file_name("clang").join("bin"));
+    let path = env::var_os("PATH").unwrap_or_default();
+    bench.env(
+        "PATH",
+        env::join_paths(env::split_paths(&path).chain(installed))?,
+    );
+    let output = bench.output()?;
+    let [table, notes] = [&output.stdout, &output.stderr].map(|text| String::from_utf8_lossy(text));
+    ensure!(
+        output.status.success(),
+        "the benchmark failed:\n{table}{notes}"
+    );
+    Ok(match notes.trim() {
+        "" => Outcome::Passed,
+        skipped => Outcome::Skipped(skipped.into()),
+    })
 }
 
 fn gpu() -> Result<Outcome> {

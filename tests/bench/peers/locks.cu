@@ -65,10 +65,7 @@ template <class Lock, int WORDS> struct Cell {
 
 // A compare-and-swap lock has no queue to measure, so it is told how many threads share it, and
 // spaces its attempts to match. That beats any back-off that has to find this out.
-#ifndef TUNE
-#define TUNE 16
-#endif
-constexpr u32 SPIN_NS = TUNE;
+constexpr u32 SPIN_NS = 16;
 
 // Long sleeps that are equal end together, and then only one sleeper wins. So this sleeps for a
 // random part of `nanos`, down to its low bits.

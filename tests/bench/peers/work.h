@@ -14,12 +14,17 @@ DEVICE u32 hash(u32 id) {
 
 DEVICE u32 pick(u32 id, u64 cells) { return hash(id) & u32(cells - 1); }
 
+DEVICE u64 rotate(u64 x, int bits) { return x << bits | x >> (64 - bits); }
+
 template <int WORDS> DEVICE u64 section(u64 (&value)[WORDS], u32 id) {
-    u64 before = value[0];
-    u64 after = (before << 7 | before >> 57) ^ (id + 1);
+    u64 before = value[0], after = rotate(before, 7) ^ (id + 1), gained = after - before;
     value[0] = after;
 #pragma unroll
-    for (int i = 1; i < WORDS; i++) value[i] += (after - before) * (i + 1);
+    for (int i = 1; i < WORDS - 1; i++) {
+        value[i] += rotate(after, 9 * i);
+        gained += rotate(after, 9 * i);
+    }
+    if (WORDS > 1) value[WORDS - 1] -= gained;
     return before;
 }
 

@@ -94,11 +94,11 @@ fn run(args: &Args) -> Result<bool> {
         "wavelock {} on {rig}: {unit} per operation",
         env!("CARGO_PKG_VERSION")
     )?;
-    let peers = if args.no_peers {
-        None
-    } else {
-        load_peers(&rig)
-    };
+    // Without the peers, our own figures are still worth having.
+    let skip = |error: &anyhow::Error| eprintln!("The peers are skipped: {error:#}");
+    let peers = (!args.no_peers)
+        .then(|| peers::load(&rig).inspect_err(skip).ok())
+        .flatten();
 
     let mut rows = Vec::new();
     for workload in workloads {
@@ -154,20 +154,6 @@ fn select(names: &[String]) -> Result<Vec<Workload>> {
         names.is_empty() || names.iter().any(|name| admits(name, workload.name))
     };
     Ok(all.into_iter().filter(chosen).collect())
-}
-
-/// Without the peers, our own figures are still worth having.
-fn load_peers(rig: &Rig) -> Option<Module> {
-    let missing = || {
-        format!(
-            "none of {} is on the PATH",
-            peers::compilers(rig).join(", ")
-        )
-    };
-    let loaded = peers::load(rig).and_then(|module| module.with_context(missing));
-    loaded
-        .inspect_err(|error| eprintln!("The peers are skipped: {error:#}"))
-        .ok()
 }
 
 fn compete(rig: &Rig, peers: Option<&Module>, workload: &Workload, contender: &Contender) -> Row {

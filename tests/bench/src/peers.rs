@@ -2,7 +2,7 @@
 
 use std::{fs, io::ErrorKind, process::Command};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use wavelock_host::{Backend, Module};
 use wavelock_suite::Rig;
 
@@ -15,15 +15,15 @@ const SOURCES: [(&str, &str); 4] = [
 ];
 
 /// The compilers to look for on the `PATH`, best first.
-pub(crate) fn compilers(rig: &Rig) -> &'static [&'static str] {
+fn compilers(rig: &Rig) -> &'static [&'static str] {
     match rig.backend() {
         Backend::Cuda => &["nvcc"],
-        _ => &["amdclang++", "hipcc", "clang++"],
+        _ => &["amdclang++", "hipcc", "clang"],
     }
 }
 
-/// Builds and loads the peers. Returns `None` if there is no compiler.
-pub(crate) fn load(rig: &Rig) -> Result<Option<Module>> {
+/// Builds and loads the peers.
+pub(crate) fn load(rig: &Rig) -> Result<Module> {
     let folder = tempfile::tempdir()?;
     for (name, text) in SOURCES {
         fs::write(folder.path().join(name), text)?;
@@ -46,11 +46,9 @@ pub(crate) fn load(rig: &Rig) -> Result<Option<Module>> {
             output.status.success(),
             "{compiler} could not build the peers:\n{errors}"
         );
-        return Ok(Some(
-            rig.device.load(&fs::read(folder.path().join("peers"))?)?,
-        ));
+        return Ok(rig.device.load(&fs::read(folder.path().join("peers"))?)?);
     }
-    Ok(None)
+    bail!("none of {} is on the PATH", compilers(rig).join(", "))
 }
 
 fn flags(rig: &Rig) -> Vec<String> {

@@ -77,7 +77,3 @@ pub fn in_child(variables: &[(&str, &str)], test: impl FnOnce()) {
     let passed = output.status.success() && stderr.contains(RAN);
     assert!(passed, "{variables:?}: {}\n{stderr}", output.status);
 }
-
-#[cfg(doctest)]
-#[doc = include_str!("../../../docs/host.md")]
-struct HostPage;

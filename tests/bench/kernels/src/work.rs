@@ -37,24 +37,30 @@ pub fn writes(id: u32) -> bool {
 /// The critical section. It returns the first word as it found it.
 ///
 /// The first word depends on the order of all sections so far, so no compiler can fold two of
-/// them into one. Each other word moves by a multiple of what the first does.
+/// them into one. The others gain parts of it, and the last keeps their sum at zero.
 #[inline(always)]
 pub fn section<const WORDS: usize>(value: &mut [u64; WORDS], id: u32) -> u64 {
     let before = value[0];
-    value[0] = before.rotate_left(7) ^ u64::from(id + 1);
-    let step = value[0].wrapping_sub(before);
-    for (word, factor) in value[1..].iter_mut().zip(2..) {
-        *word = word.wrapping_add(step.wrapping_mul(factor));
+    let after = before.rotate_left(7) ^ u64::from(id + 1);
+    value[0] = after;
+    if let [_, middle @ .., last] = value.as_mut_slice() {
+        let mut gained = after.wrapping_sub(before);
+        for (word, place) in middle.iter_mut().zip(1..) {
+            let gain = after.rotate_left(9 * place);
+            *word = word.wrapping_add(gain);
+            gained = gained.wrapping_add(gain);
+        }
+        *last = last.wrapping_sub(gained);
     }
     before
 }
 
 /// A reader's section: 1 if the value is one that whole [`section`]s leave, and otherwise 0.
 #[inline(always)]
-pub fn audit<const WORDS: usize>(value: &[u64; WORDS]) -> u64 {
-    let torn = value
+pub fn audit(value: &[u64; 8]) -> u64 {
+    (value
         .iter()
-        .zip(1..)
-        .map(|(&word, factor)| word ^ value[0].wrapping_mul(factor));
-    (torn.fold(0, |a, b| a | b) == 0).into()
+        .fold(0, |sum: u64, &word| sum.wrapping_add(word))
+        == 0)
+        .into()
 }
