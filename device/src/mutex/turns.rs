@@ -60,18 +60,21 @@ impl<T, R: RawLock> Mutex<T, R> {
             lanes.sync();
             let mut baton = home.read();
             let mut latest = ptr::read(&baton);
-            for turn in 0..turns {
+            for turn in 0.. {
                 if turn == mine {
                     baton = latest;
                     self.raw.adopt();
                     job.run(|f| f(baton.assume_init_mut()));
                 }
-                // The last move is wasted. In lock step that costs less than a test in each turn.
-                if !arch::LOCK_STEP && turn + 1 == turns {
+                // In lock step, a wasted last move costs less than a second branch in each turn.
+                let is_last = turn + 1 == turns;
+                if arch::LOCK_STEP || !is_last {
+                    lanes.sync();
+                    latest = chain.pass(&baton);
+                }
+                if is_last {
                     break;
                 }
-                lanes.sync();
-                latest = chain.pass(&baton);
             }
             if mine == turns - 1 {
                 home.write(baton);

@@ -71,6 +71,7 @@ pub(crate) const FETCH_INCR: C = C::new::<()>("fetch_incr", "fetch_incr");
 pub(crate) const BINARY: C = C::new::<Semaphore>("BinarySemaphore", "binary");
 pub(crate) const COUNTING: C = C::new::<Semaphore>("Semaphore", "counting");
 pub(crate) const WORKGROUP_BARRIER: C = C::new::<()>("Barrier in LDS", "workgroup_barrier");
+pub(crate) const HARDWARE_BARRIER: C = C::new::<()>("workgroup::barrier", "hardware_barrier");
 pub(crate) const BARRIER: C = C::new::<Barrier>("Barrier", "barrier").cooperative();
 pub(crate) const GRID_BARRIER: C =
     C::new::<GridBarrier>("GridBarrier", "grid_barrier").cooperative();

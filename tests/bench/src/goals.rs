@@ -40,6 +40,7 @@ const GOALS: &[(&str, Contender, Against, f64)] = &[
     ("binary_semaphore", who::BINARY, BestPeer, 1.0),
     ("counting_semaphore", who::COUNTING, BestPeer, 1.0),
     ("workgroup_barrier", who::WORKGROUP_BARRIER, BestPeer, 1.0),
+    ("workgroup_barrier", who::HARDWARE_BARRIER, BestPeer, 1.0),
     ("agent_barrier", who::BARRIER, BestPeer, 1.0),
     ("grid_barrier_132", who::GRID_BARRIER, BestPeer, 1.0),
     ("grid_barrier_528", who::GRID_BARRIER, BestPeer, 1.0),

@@ -215,7 +215,11 @@ pub(crate) fn all() -> Vec<Workload> {
             "workgroup_barrier",
             Job::Phases,
             LIGHT,
-            &[&[who::WORKGROUP_BARRIER, who::PEER_WORKGROUP_BARRIER]],
+            &[&[
+                who::WORKGROUP_BARRIER,
+                who::HARDWARE_BARRIER,
+                who::PEER_WORKGROUP_BARRIER,
+            ]],
         )
         .rounds(128),
         new(

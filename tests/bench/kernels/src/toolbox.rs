@@ -90,6 +90,7 @@ macro_rules! barrier {
     };
 }
 
+barrier!(hardware_barrier(_cells: &[u64]), workgroup::dim()[0], 64, workgroup::barrier());
 barrier!(
     workgroup_barrier(_cells: &[u64], #[lds] barrier: &Barrier<Workgroup>),
     workgroup::dim()[0], 64, barrier.arrive_and_wait()
