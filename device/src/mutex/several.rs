@@ -120,6 +120,7 @@ impl<T, R: RawLock> Mutex<T, R> {
     /// # Safety
     /// The mutexes differ, and the caller holds them for as long as it uses the result.
     #[inline(always)]
+    #[allow(clippy::mut_from_ref)] // The locks make the references exclusive.
     unsafe fn values<const N: usize>(mutexes: [&Self; N]) -> [&mut T; N] {
         // SAFETY: the caller's promise.
         mutexes.map(|mutex| unsafe { &mut *mutex.as_ptr() })
