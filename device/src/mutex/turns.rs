@@ -62,7 +62,7 @@ impl<T, R: RawLock> Mutex<T, R> {
             let mut latest = ptr::read(&baton);
             for turn in 0.. {
                 if turn == mine {
-                    baton = latest;
+                    baton = ptr::read(&latest);
                     self.raw.adopt();
                     job.run(|f| f(baton.assume_init_mut()));
                 }

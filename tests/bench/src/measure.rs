@@ -111,10 +111,8 @@ impl Trial<'_> {
         let init = format!("{name}_init");
         if module.kernels().any(|kernel| kernel == init) {
             // SAFETY: it takes the cells and their number.
-            module.launch(
-                unsafe { RawCall::new(&init) }.pointer(&cells).value(locks),
-                shape,
-            )?;
+            let init = unsafe { RawCall::new(&init) };
+            module.launch(init.pointer(&cells).value(locks), shape)?;
         }
 
         // The floor takes the replies eight at a time.
