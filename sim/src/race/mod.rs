@@ -132,6 +132,7 @@ impl Read {
 pub(crate) struct PlainRead {
     /// The address of its first lane.
     address: u64,
+    pc: u64,
     pub(crate) lanes: u64,
     /// The widest scope at which it could be an atomic.
     pub(crate) scope: Scope,
@@ -150,6 +151,7 @@ impl PlainReads {
         self.0.rotate_right(1);
         self.0[0] = Some(PlainRead {
             address,
+            pc: read.origin.pc,
             lanes: read.origin.lanes,
             scope,
         });

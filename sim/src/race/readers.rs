@@ -5,7 +5,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Conflict, Gap, Origin, Read, Time};
+use super::{Conflict, Gap, Origin, PlainReads, Read, Time};
 use crate::hash::mix;
 use crate::target::Scope;
 
@@ -27,7 +27,7 @@ pub(crate) struct Readers {
     entries: Vec<Option<Entry>>,
     /// By the addresses of the two instructions: the read, the store that overtook it, and where.
     overtaken: BTreeMap<(u64, u64), (Origin, Origin, u64)>,
-    /// Loads of words that also see a compare-and-swap, whose loop they may only be starting.
+    /// Loads that came just before a compare-and-swap, whose loop they may only be starting.
     excused: BTreeSet<u64>,
 }
 
@@ -61,9 +61,10 @@ impl Readers {
         }
     }
 
-    pub(crate) fn compare_and_swap(&mut self, address: u64) {
+    /// Notes a compare-and-swap, by a wave that has just made these `reads`.
+    pub(crate) fn compare_and_swap(&mut self, reads: &PlainReads) {
         self.excused
-            .extend(self.get(address / WORD).map(|read| read.origin.pc));
+            .extend(reads.0.iter().flatten().map(|read| read.pc));
     }
 
     /// The reads that missed a write, each with its address. Only the end of a run can tell.

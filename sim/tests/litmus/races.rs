@@ -185,7 +185,12 @@ fn the_plain_load_that_starts_a_compare_and_swap_loop_is_no_race() {
 #[test]
 fn waves_can_own_neighbouring_bytes() {
     for code in targets() {
-        assert_gives(&check(&code, "neighbouring_bytes", 8, 1), 1, 0x0101_0101);
+        // Few seeds put a neighbour's store between the load and the swap of an atomic on a byte.
+        for run in check(&code, "neighbouring_bytes", 8, 1).seeds(0..1000) {
+            let run = run.unwrap();
+            run.assert_clean();
+            assert_eq!(run.bytes(0)[..8], [1; 8]);
+        }
     }
 }
 

@@ -23,6 +23,10 @@ impl Turn<'_, '_> {
             is_rmw,
             self.wave().counted,
         );
+        if is_compare_swap(access) {
+            let reads = &self.group.waves[self.index].plain_reads;
+            self.machine.readers.compare_and_swap(reads);
+        }
         if is_rmw {
             self.machine.counts.agent_rmws += u64::from(route.global().count_ones());
             self.wave().plain_reads.forget();
@@ -38,9 +42,7 @@ impl Turn<'_, '_> {
         for lane in lanes_of(route.effective(access)) {
             let address = flat(access, lane);
             let [old, new] = self.write_lane(access, lane);
-            if is_compare_swap(access) {
-                self.machine.readers.compare_and_swap(address);
-            } else if !is_rmw && old[..size] != new[..size] {
+            if !is_rmw && old[..size] != new[..size] {
                 let known = self.group.order.known(self.index);
                 self.machine.readers.store(origin, address, size, known);
             }
