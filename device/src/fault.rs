@@ -58,6 +58,10 @@ impl Fault {
         let Some(mailbox) = LINK.mailbox() else {
             return arch::abort(self);
         };
+        // A lane that has panicked leaves its lock to a sibling, whose next call looks recursive.
+        if self != Self::Panic && LINK.stopping.load(Relaxed) != 0 {
+            return arch::end_wave();
+        }
         // Among the lanes and waves that fault at once, one writes the report.
         if LINK.claimed.swap(1, Relaxed) == 0 {
             if let Some(location) = location {

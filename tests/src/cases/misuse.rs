@@ -25,6 +25,7 @@ pub(super) const CASES: &[Case] = &[
         panic_under_a_lock<_>,
         "a panic inside `with`, in a loop, ends the waiters too"
     )
+    .shapes(shapes![5 x 97, 1 x 2])
     .hardware_shapes(SMALLER),
     case!(
         illegal_ordering_is_refused,
