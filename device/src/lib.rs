@@ -25,6 +25,11 @@
 //! `wavelock-build` compiles a kernel crate, and `wavelock-host` launches it, on a GPU or on a
 //! simulator that finds hangs and races. On a CPU each thread is a wave of one lane, so the same
 //! types work in tests and on the host.
+//!
+//! | cargo feature, on by default | adds |
+//! |---|---|
+//! | `macros` | `#[kernel]` and `#[derive(DeviceData)]` |
+//! | `panic-handler` | on a GPU, a `#[panic_handler]` that ends the kernel with [`Fault::Panic`]; turn it off to supply your own |
 
 #![no_std]
 #![cfg_attr(target_arch = "amdgpu", feature(stdarch_amdgpu))]

@@ -222,6 +222,7 @@ pub struct Turn<'a, S: Scope = Agent, const TURN: u32 = TURN_NS>(Hold<'a, ArrayQ
 
 impl<S: Scope, const TURN: u32> Turn<'_, S, TURN> {
     /// Unlocks, letting the next ticket in.
+    #[doc(alias = "unlock")]
     #[inline(always)]
     pub fn signal_next(self) {
         drop(self.0);
