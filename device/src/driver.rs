@@ -1,4 +1,4 @@
-//! The one loop in which every blocking call waits.
+//! The loops in which every blocking call waits.
 //!
 //! The lanes of an AMD wave share a program counter. In `lock(); work(); unlock()`, the lane that
 //! wins is parked at the end of the spin loop until its siblings leave it too, and they are
@@ -6,7 +6,7 @@
 //! sees that the work leads to the exit, and moves it out again.
 //!
 //! So nothing else in this crate blocks. A primitive supplies a `poll` that returns at once, and
-//! the loop here serves the winners *inside* itself. It leaves only on a ballot, which is the
+//! [`drive`] serves the winners *inside* itself. It leaves only on a ballot, which is the
 //! same for all lanes, and ends each round with a wave barrier, which no release can sink below.
 
 use core::mem::MaybeUninit;

@@ -109,7 +109,7 @@ pub(crate) struct Lookout {
 }
 
 impl Lookout {
-    const DEVICE_EVERY_NS: u32 = 4_000_000;
+    const DEVICE_EVERY_NS: u32 = 250_000;
     const HOST_EVERY_POLLS: u32 = 8192;
 
     /// Notes a round of waiting that took `nanos`.

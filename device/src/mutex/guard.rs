@@ -6,10 +6,7 @@ use core::{
     ops::{Deref, DerefMut},
 };
 
-use crate::{
-    raw::{Hold, RawLock, TicketLock},
-    watch::watch,
-};
+use crate::raw::{Hold, RawLock, TicketLock};
 
 /// A locked [`Mutex`](super::Mutex). It dereferences to the value, and unlocks when dropped.
 ///
@@ -53,7 +50,7 @@ impl<'a, T, R: RawLock> MutexGuard<'a, T, R> {
         drop(guard);
         let result = f();
         // The guard was proof that this lane is alone, so it may carry a hold out of the loop.
-        let _hold = watch(Hold::contend(lock));
+        let _hold = Hold::retake(lock);
         (Self { value, _hold }, result)
     }
 }

@@ -45,19 +45,6 @@ impl<'a, R: RawLock> Hold<'a, R> {
         }
     }
 
-    /// A `poll` for the driver that contends for `lock`. Once called, it must be called until it
-    /// is ready, or a FIFO lock waits for it for ever.
-    #[inline(always)]
-    pub(crate) fn contend(lock: &'a R) -> impl FnMut() -> Poll<Self> {
-        let contender = Contender::new(lock);
-        #[inline(always)]
-        move || match contender.poll() {
-            // SAFETY: the poll was ready.
-            Poll::Ready(()) => Poll::Ready(unsafe { contender.hold() }),
-            Poll::Sleep(nanos) => Poll::Sleep(nanos),
-        }
-    }
-
     /// Waits for `lock` on behalf of `cohort`, and holds it while the members run `serve`, which
     /// must begin and end by synchronising them.
     #[inline(always)]
@@ -92,6 +79,12 @@ impl<'a, R: RawLock> Hold<'a, R> {
     /// Waits for `lock`.
     #[inline(always)]
     pub(crate) fn take(lock: &'a R, _: &Solo) -> Self {
+        Self::retake(lock)
+    }
+
+    /// [`take`](Self::take) for a lane that has shown its [`Solo`] before.
+    #[inline(always)]
+    pub(crate) fn retake(lock: &'a R) -> Self {
         let contender = Contender::new(lock);
         watch(|| contender.poll());
         // SAFETY: the poll was ready.
@@ -129,6 +122,7 @@ impl<'a, R: RawLock> Contender<'a, R> {
         Self { lock, claim }
     }
 
+    /// Once called, it must be called until it is ready, or a FIFO lock waits for it for ever.
     #[inline(always)]
     fn poll(&self) -> Poll {
         let (claim, answer) = match self.claim.get() {

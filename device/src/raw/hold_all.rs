@@ -74,7 +74,7 @@ impl<'a, R: RawLock, const N: usize> LockSet<'a, R, N> {
         cohort
     }
 
-    /// A `poll` for the driver, with the same duty as that of [`Hold::contend`](super::Hold).
+    /// A `poll` for the driver. Once called, it must be called until it is ready.
     #[inline(always)]
     pub(crate) fn contend(self) -> impl FnMut() -> Poll<HoldAll<'a, R, N>> {
         let mut claims: Claims<R, N> = [MaybeUninit::uninit(); N];
