@@ -18,6 +18,8 @@ pub enum Error {
         "no Rust toolchain here can compile GPU code; that takes Rust 1.96 or later with rust-src\n\
          {rejected}\
          Install one with\n    rustup toolchain install nightly --component rust-src\n\
+         or\n    micromamba create -c conda-forge \
+         -p \"${{XDG_CACHE_HOME:-$HOME/.cache}}/wavelock/rust-1.96.0\" rust=1.96.0 rust-src=1.96.0\n\
          or set WAVELOCK_TOOLCHAIN to the sysroot of one"
     )]
     #[non_exhaustive]

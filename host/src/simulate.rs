@@ -16,13 +16,14 @@ use crate::{Backend, Code, Device, Options, target};
 /// ```
 /// # use wavelock_host::{Code, Shape};
 /// # mod kernels {
-/// #     pub fn count<'a>(_: &'a wavelock_host::Remote<u32>) -> wavelock_host::Call<'a> { unimplemented!() }
+/// #     #[wavelock::kernel]
+/// #     pub fn count(total: &wavelock::Mutex<u32>) { total.with(|total| *total += 1) }
 /// # }
 /// fn each_thread_counts_once(code: Code) {
 ///     wavelock_host::simulate(code, 0..100, |device| {
-///         let total = device.object(0)?;
+///         let total = device.object(wavelock::Mutex::new(0))?;
 ///         device.launch(kernels::count(&total), Shape::new(4, 96))?;
-///         assert_eq!(total.read()?, 4 * 96);
+///         assert_eq!(total.read()?.into_inner(), 4 * 96);
 ///         Ok(())
 ///     });
 /// }
