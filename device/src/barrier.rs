@@ -12,10 +12,10 @@ use crate::{
     },
     cohort::Cohort,
     data::made_of_atomics,
-    driver::Poll,
+    driver::{Poll, watch},
     grid,
     scope::{Agent, Scope},
-    watch::{watch, watch_timeout},
+    watch::watch_timeout,
     wave, workgroup,
 };
 

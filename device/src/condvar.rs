@@ -8,11 +8,11 @@ use crate::{
     cohort::Cohort,
     data::made_of_atomics,
     deadline::Deadline,
-    driver::Poll,
+    driver::{Poll, watch},
     job::Job,
     raw::RawLock,
     scope::{Agent, Scope},
-    watch::{backing_off, watch, watch_timeout},
+    watch::{backing_off, watch_timeout},
     wave,
 };
 

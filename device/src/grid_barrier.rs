@@ -10,10 +10,10 @@ use crate::{
         Ordering::{Acquire, Relaxed, Release},
         fence,
     },
-    driver::Poll,
+    driver::{Poll, watch},
     grid,
     scope::{Agent, Workgroup},
-    watch::{watch, watch_timeout},
+    watch::watch_timeout,
     workgroup,
 };
 

@@ -11,8 +11,9 @@ use crate::{
     },
     cohort::Cohort,
     data::made_of_atomics,
+    driver::watch,
     scope::{Agent, Scope},
-    watch::{backing_off, watch, watch_timeout},
+    watch::{backing_off, watch_timeout},
 };
 
 /// A gate that opens for good once it has been counted down to zero.

@@ -16,9 +16,9 @@ use crate::{
     },
     cohort::Cohort,
     data::made_of_atomics,
-    driver::drive,
+    driver::{drive, watch},
     scope::{Agent, CrossWave, Scope},
-    watch::{backing_off, watch, watch_timeout},
+    watch::{backing_off, watch_timeout},
 };
 
 const NEW: u32 = 0;

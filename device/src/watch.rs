@@ -4,10 +4,8 @@ use core::time::Duration;
 
 use crate::{
     deadline::{Deadline, TimedOut},
-    driver::Poll,
+    driver::{Poll, watch},
 };
-
-pub(crate) use crate::driver::watch;
 
 /// Like [`watch`], but gives up after `timeout`.
 #[inline(always)]

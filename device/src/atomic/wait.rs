@@ -5,9 +5,9 @@ use core::time::Duration;
 use super::{Atomic, Order, Ordering::Relaxed, Value};
 use crate::{
     TimedOut, arch,
-    driver::Poll,
+    driver::{Poll, watch},
     scope::Scope,
-    watch::{backing_off, watch, watch_timeout},
+    watch::{backing_off, watch_timeout},
 };
 
 impl<T: Value, S: Scope> Atomic<T, S> {
