@@ -156,41 +156,45 @@ fn select(names: &[String]) -> Result<Vec<Workload>> {
     Ok(all.into_iter().filter(chosen).collect())
 }
 
-fn compete(rig: &Rig, peers: Option<&Module>, workload: &Workload, contender: &Contender) -> Row {
+/// The module that has `contender`'s kernel, or why it must sit this workload out.
+fn entrant<'a>(
+    rig: &'a Rig,
+    peers: Option<&'a Module>,
+    workload: &Workload,
+    contender: &Contender,
+) -> Result<&'a Module, &'static str> {
     let kernel = contender.kernel(workload);
-    let skip = |reason: &str| Outcome::Skipped {
-        skipped: reason.into(),
-    };
-    let outcome = match if contender.is_peer() {
-        peers
-    } else {
-        Some(rig.module())
-    } {
-        None => skip("the peers were not built"),
-        Some(module) if contender.is_peer() && module.kernels().all(|name| name != kernel) => {
-            skip("NVIDIA only")
+    let mut module = rig.module();
+    if contender.is_peer() {
+        module = peers.ok_or("the peers were not built")?;
+        if module.kernels().all(|name| name != kernel) {
+            return Err("NVIDIA only");
         }
-        Some(module)
-            if contender.cooperative
-                && module
-                    .max_resident_workgroups(&kernel, workload.block)
-                    .is_ok_and(|fit| fit < workload.grid) =>
-        {
-            skip("the grid does not fit on this device at once")
-        }
-        Some(module) => match (Trial {
-            device: &rig.device,
-            ours: rig.module(),
+    }
+    let resident = || module.max_resident_workgroups(&kernel, workload.block);
+    if contender.cooperative && resident().is_ok_and(|fit| fit < workload.grid) {
+        return Err("the grid does not fit on this device at once");
+    }
+    Ok(module)
+}
+
+fn compete(rig: &Rig, peers: Option<&Module>, workload: &Workload, contender: &Contender) -> Row {
+    let measure = |module| {
+        Trial {
+            rig,
             module,
             workload,
             contender,
-        })
+        }
         .measure()
-        {
-            Ok(cost) => Outcome::Measured(cost),
-            Err(error) => Outcome::Failed {
-                error: format!("{error:#}"),
-            },
+    };
+    let outcome = match entrant(rig, peers, workload, contender).map(measure) {
+        Ok(Ok(cost)) => Outcome::Measured(cost),
+        Ok(Err(error)) => Outcome::Failed {
+            error: format!("{error:#}"),
+        },
+        Err(reason) => Outcome::Skipped {
+            skipped: reason.into(),
         },
     };
     Row {

@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use serde::Serialize;
-use wavelock_host::{Device, Launch, Module, RawCall, Report, Shape};
+use wavelock_host::{Launch, Module, RawCall, Report, Shape};
+use wavelock_suite::Rig;
 
 use crate::{check::check, contender::Contender, workload::Workload};
 
@@ -37,8 +38,7 @@ pub(crate) enum Cost {
 }
 
 pub(crate) struct Trial<'a> {
-    pub(crate) device: &'a Device,
-    pub(crate) ours: &'a Module,
+    pub(crate) rig: &'a Rig,
     /// The module that has the contender.
     pub(crate) module: &'a Module,
     pub(crate) workload: &'a Workload,
@@ -88,12 +88,12 @@ impl Trial<'_> {
     /// Launches on fresh memory, and checks the result.
     fn launch(&self) -> Result<(Report, Option<f64>)> {
         let Self {
-            device,
+            rig,
             module,
             workload,
             contender,
-            ..
         } = *self;
+        let device = &rig.device;
         let (words, locks, ids) = (
             workload.job.words(),
             workload.locks as usize,
@@ -107,7 +107,8 @@ impl Trial<'_> {
         let name = contender.kernel(workload);
 
         // Leaves the cells in the cache, as an `_init` kernel would for its contender alone.
-        self.ours.launch(bench_kernels::touch(&mut cells), shape)?;
+        rig.module()
+            .launch(bench_kernels::touch(&mut cells), shape)?;
         let init = format!("{name}_init");
         if module.kernels().any(|kernel| kernel == init) {
             // SAFETY: it takes the cells and their number.
