@@ -20,7 +20,7 @@ pub(crate) struct Runner {
 
 pub(crate) const SUITE: Runner = Runner {
     package: "wavelock-suite",
-    kernels: "tests/kernels",
+    kernels: "tests/suite/kernels",
 };
 pub(crate) const BENCH: Runner = Runner {
     package: "wavelock-bench",

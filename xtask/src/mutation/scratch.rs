@@ -9,7 +9,7 @@ use wavelock_build::{Kernels, Target};
 use super::site::Site;
 use crate::shell::{self, root};
 
-const KERNELS: &str = "tests/kernels";
+const KERNELS: &str = "tests/suite/kernels";
 
 /// A workspace under `target/mutants`. It is reused, so that cargo compiles only what changed.
 pub(super) struct Scratch(PathBuf);

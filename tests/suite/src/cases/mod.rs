@@ -1,4 +1,4 @@
-//! The cases. Each module launches the kernels of its namesake in `tests/kernels`.
+//! The cases. Each module launches the kernels of its namesake in `tests/suite/kernels`.
 
 use crate::case::Case;
 
