@@ -69,6 +69,7 @@ pub struct Options {
     pub(crate) seed: Option<u64>,
     pub(crate) resident_waves: Option<u32>,
     pub(crate) deadline: Option<Duration>,
+    stack_bytes: Option<u32>,
 }
 
 impl Options {
@@ -111,6 +112,17 @@ impl Options {
         self
     }
 
+    /// The stack of each lane (`WAVELOCK_STACK`), on every back end: 16,384 bytes by default, and
+    /// at most 131,056.
+    ///
+    /// It matters only to a kernel that recurses or calls through a pointer, as `core`'s sorts and
+    /// formatting do; the compiler works out what any other needs. A GPU may not notice an
+    /// overflow, but the simulator does.
+    pub fn stack_bytes(mut self, bytes: u32) -> Self {
+        self.stack_bytes = Some(bytes);
+        self
+    }
+
     /// Opens the device, and loads the one of `code`'s objects that fits it.
     pub fn open(&self, code: Code<'_>) -> Result<Device> {
         Device::new(&self.clone().or_environment()?, code)
@@ -133,7 +145,26 @@ impl Options {
             "a number of seconds",
             seconds,
         )?;
+        fill(
+            &mut self.stack_bytes,
+            "WAVELOCK_STACK",
+            "the stack of each lane, as a number of bytes",
+            parse,
+        )?;
         Ok(self)
+    }
+
+    /// The stack of each lane, rounded up as HIP and CUDA round it.
+    pub(crate) fn stack(&self) -> Result<u32> {
+        const MAX: u32 = wavelock_sim::Options::MAX_STACK_BYTES;
+        match self.stack_bytes {
+            None => Ok(wavelock_sim::Options::DEFAULT_STACK_BYTES),
+            Some(bytes @ 1..=MAX) => Ok(bytes.next_multiple_of(16)),
+            Some(bytes) => Err(Error::BadSetting(format!(
+                "a lane cannot have a stack of {bytes} bytes; set `stack_bytes` or WAVELOCK_STACK \
+                 to between 1 and {MAX}"
+            ))),
+        }
     }
 }
 

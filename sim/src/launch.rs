@@ -8,8 +8,8 @@ use crate::{Error, Kernel, Module, Target};
 
 /// The most threads that any AMD GPU puts in a workgroup.
 const MAX_WORKGROUP_THREADS: u32 = 1024;
-/// The most scratch memory that the hardware gives one lane.
-pub(crate) const MAX_SCRATCH_BYTES: u32 = 128 << 10;
+/// HIP rounds a lane's stack up to a multiple of this.
+const STACK_ALIGN: u32 = 16;
 
 /// One dispatch of a kernel: its shape and its arguments. See [`Gpu`](crate::Gpu) for an example.
 #[derive(Clone, Debug)]
@@ -95,6 +95,16 @@ impl Launch {
         self.kernel.lds_bytes.saturating_add(self.dynamic_lds)
     }
 
+    /// The scratch memory that each lane gets. As under HIP, the stack size counts only for a kernel
+    /// whose need the compiler could not bound, and it includes that kernel's fixed part.
+    pub(crate) fn scratch_bytes(&self, options: &Options) -> u32 {
+        let kernel = &self.kernel;
+        let stack = options.stack_bytes * u32::from(kernel.dynamic_stack);
+        stack
+            .max(kernel.scratch_bytes)
+            .next_multiple_of(STACK_ALIGN)
+    }
+
     pub(crate) fn refuse(&self, reason: String) -> Error {
         let kernel = self.kernel.name.clone();
         Error::Launch { kernel, reason }
@@ -106,6 +116,7 @@ impl Launch {
         let (threads, workgroups) = (self.threads_per_workgroup(), self.workgroups());
         let max_threads = kernel.max_workgroup_size.min(MAX_WORKGROUP_THREADS);
         let max_lds = target.spec().lds_bytes;
+        let stack = kernel.scratch_bytes.max(options.stack_bytes);
         let resident = self.resident_workgroups(options);
         let ends = kernel.params.iter().map(|param| param.offset + param.size);
         let arg_bytes = ends.max().unwrap_or(0) as usize;
@@ -125,9 +136,10 @@ impl Launch {
                 "it needs {} bytes of LDS, and {target} has {max_lds}",
                 self.lds_bytes()
             )
-        } else if kernel.scratch_bytes > MAX_SCRATCH_BYTES {
+        } else if stack > Options::MAX_STACK_BYTES {
             format!(
-                "it needs more than the {MAX_SCRATCH_BYTES} bytes of scratch that a lane can have"
+                "a stack of {stack} bytes is more scratch memory than a lane can have; the most is {}",
+                Options::MAX_STACK_BYTES
             )
         } else if !(arg_bytes..=arg_bytes.next_multiple_of(16)).contains(&self.args.len()) {
             format!(
@@ -165,6 +177,7 @@ pub struct Options {
     pub(crate) timeout: Duration,
     pub(crate) cancel: Option<Arc<AtomicBool>>,
     pub(crate) host_threads: bool,
+    pub(crate) stack_bytes: u32,
 }
 
 impl Options {
@@ -174,6 +187,10 @@ impl Options {
     pub const MAX_RESIDENT_WAVES: u32 = 16_384;
     /// The real time that a run may take, unless [`timeout`](Self::timeout) is set.
     pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
+    /// The stack of each lane, unless [`stack_bytes`](Self::stack_bytes) is set.
+    pub const DEFAULT_STACK_BYTES: u32 = 16 << 10;
+    /// The largest stack that HIP gives a lane on every target.
+    pub const MAX_STACK_BYTES: u32 = (128 << 10) - STACK_ALIGN;
 
     /// Picks the schedule. The same seed replays a run exactly, unless host threads take part.
     pub fn seed(self, seed: u64) -> Self {
@@ -212,6 +229,17 @@ impl Options {
             ..self
         }
     }
+
+    /// Sets the stack of each lane, as `hipLimitStackSize` does, for kernels that recurse or call
+    /// through a pointer. Any other kernel gets what the compiler worked out for it.
+    ///
+    /// The default is that of `wavelock-host`. A HIP program that sets no limit has 1,024 bytes.
+    pub fn stack_bytes(self, stack_bytes: u32) -> Self {
+        Self {
+            stack_bytes,
+            ..self
+        }
+    }
 }
 
 impl Default for Options {
@@ -223,6 +251,7 @@ impl Default for Options {
             timeout: Self::DEFAULT_TIMEOUT,
             cancel: None,
             host_threads: false,
+            stack_bytes: Self::DEFAULT_STACK_BYTES,
         }
     }
 }

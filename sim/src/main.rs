@@ -46,6 +46,9 @@ struct Cli {
     /// Bytes of dynamic LDS for each workgroup
     #[arg(long, value_name = "BYTES", default_value_t = 0)]
     lds: u32,
+    /// Bytes of stack for each lane of a kernel that recurses; HIP gives 1024 unless told otherwise
+    #[arg(long, value_name = "BYTES", env = "WAVELOCK_STACK", default_value_t = Options::DEFAULT_STACK_BYTES)]
+    stack: u32,
     /// The real time that each seed may take
     #[arg(long, value_name = "SECONDS", default_value_t = Options::DEFAULT_TIMEOUT.as_secs())]
     timeout: u64,
@@ -95,6 +98,7 @@ impl Cli {
         }
         let options = Options::default()
             .resident_waves(self.resident)
+            .stack_bytes(self.stack)
             .timeout(Duration::from_secs(self.timeout));
         let check = Check::new(&code, &self.kernel)
             .grid(self.grid)

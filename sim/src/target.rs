@@ -83,6 +83,8 @@ pub(crate) struct Spec {
     pub(crate) true16: bool,
     /// The most lanes that `ds_permute` and `ds_bpermute` reach across.
     pub(crate) permute_span: usize,
+    /// Whether `s_trap 2` can do nothing: LLVM's `priv-enabled-trap2-nop-bug`.
+    pub(crate) trap_can_be_ignored: bool,
 }
 
 const GFX90A: Spec = Spec {
@@ -101,6 +103,7 @@ const GFX90A: Spec = Spec {
     zeroes_upper_half: true,
     true16: false,
     permute_span: 64,
+    trap_can_be_ignored: false,
 };
 const GFX942: Spec = Spec {
     name: "gfx942",
@@ -133,6 +136,7 @@ const GFX1100: Spec = Spec {
     scope: |bits| widest(bits.glc, false),
     packed_thread_ids: true,
     true16: true,
+    trap_can_be_ignored: true,
     ..GFX1030
 };
 // Its GL1 is only a buffer, but `SCOPE_SE` promises nothing beyond one shader engine, and a cache

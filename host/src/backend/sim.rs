@@ -58,6 +58,7 @@ impl Sim {
         // The deadline is for `Watch` to keep.
         let untimed = sim::Options::default().timeout(Duration::MAX);
         let mut sim_options = untimed.seed(options.seed.unwrap_or(0));
+        sim_options = sim_options.stack_bytes(options.stack()?);
         if let Some(waves) = options.resident_waves {
             sim_options = sim_options.resident_waves(waves);
         }

@@ -22,7 +22,7 @@ pub(crate) struct Descriptor {
     pub(crate) at: u64,
     /// The offset of the kernel's first instruction in the image.
     pub(crate) entry: u64,
-    rsrc1: u32,
+    pub(super) rsrc1: u32,
     rsrc2: u32,
     rsrc3: u32,
     properties: u32,

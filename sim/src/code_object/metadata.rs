@@ -24,8 +24,10 @@ pub struct Kernel {
     pub params: Vec<Param>,
     /// The LDS that each workgroup needs, before any dynamic LDS.
     pub lds_bytes: u32,
-    /// The scratch memory that each lane needs.
+    /// The scratch memory that each lane needs, as far as the compiler could tell.
     pub scratch_bytes: u32,
+    /// Whether it may need more than that, because it recurses or calls through a pointer.
+    pub dynamic_stack: bool,
     /// Lanes in a wave: 32 or 64.
     pub wave_size: u32,
     /// Vector registers in use.
@@ -34,8 +36,15 @@ pub struct Kernel {
     pub max_workgroup_size: u32,
     pub(crate) hidden: Vec<RawParam>,
     pub(crate) kernarg_bytes: u32,
-    pub(crate) dynamic_stack: bool,
     pub(crate) descriptor: Descriptor,
+}
+
+impl Kernel {
+    /// `COMPUTE_PGM_RSRC1` of its descriptor, which tells the hardware what registers to allocate.
+    #[doc(hidden)]
+    pub fn resource_word(&self) -> u32 {
+        self.descriptor.rsrc1
+    }
 }
 
 /// One explicit parameter of a [`Kernel`].

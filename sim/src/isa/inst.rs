@@ -70,6 +70,8 @@ pub(super) enum Inst {
         field: Field,
     },
     SleepFor(Scalar),
+    /// Interrupts the host, with `m0` as the reason.
+    Interrupt,
     /// An instruction that is wholly the machine's business.
     Stop(Effect),
 }

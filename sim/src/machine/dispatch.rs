@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 use crate::code_object::UserSgpr;
 use crate::isa::{LDS_APERTURE, Program, SCRATCH_APERTURE, SCRATCH_DESCRIPTOR, Wave};
-use crate::launch::MAX_SCRATCH_BYTES;
 use crate::memory::{LINE, Memory, word};
 use crate::race::Origin;
 use crate::target::Spec;
@@ -26,6 +25,8 @@ pub(super) struct Dispatch<'a> {
     pub(super) one_cu: bool,
     /// How many workgroups have started.
     pub(super) started: u32,
+    /// The scratch memory of each lane.
+    pub(super) scratch_bytes: u32,
     spec: &'static Spec,
     user_sgprs: Vec<u32>,
 }
@@ -34,6 +35,7 @@ impl<'a> Dispatch<'a> {
     pub(super) fn new(
         launch: &'a Launch,
         id: u64,
+        scratch_bytes: u32,
         spec: &'static Spec,
         memory: &mut Memory,
     ) -> Result<Self, Error> {
@@ -48,7 +50,7 @@ impl<'a> Dispatch<'a> {
         let kernarg_bytes = (kernel.kernarg_bytes as usize + LINE).next_multiple_of(LINE);
         let packet = memory.alloc(KERNARG_AT + kernarg_bytes as u64, u64::MAX)?;
         let kernarg = kernarg(launch, packet, kernarg_bytes);
-        memory.write(packet, &dispatch_packet(launch, packet));
+        memory.write(packet, &dispatch_packet(launch, packet, scratch_bytes));
         memory.write(packet + KERNARG_AT, &kernarg);
 
         let halves = |value: u64| vec![value as u32, (value >> 32) as u32];
@@ -59,7 +61,7 @@ impl<'a> Dispatch<'a> {
             UserSgpr::Kernarg => halves(packet + KERNARG_AT),
             UserSgpr::DispatchId => halves(id),
             UserSgpr::FlatScratch => halves(0),
-            UserSgpr::ScratchSize => vec![kernel.scratch_bytes],
+            UserSgpr::ScratchSize => vec![scratch_bytes],
         });
         let preload = descriptor.preloaded_words();
         let preloaded = kernarg.chunks(4).skip(preload.start).take(preload.len());
@@ -75,6 +77,7 @@ impl<'a> Dispatch<'a> {
             packet,
             one_cu: !spans_cus,
             started: 0,
+            scratch_bytes,
             spec,
             user_sgprs: user_sgprs.take(descriptor.first_system_sgpr()).collect(),
         })
@@ -83,15 +86,6 @@ impl<'a> Dispatch<'a> {
     /// How many workgroups have yet to start.
     pub(super) fn waiting(&self) -> u64 {
         self.launch.workgroups() - u64::from(self.started)
-    }
-
-    pub(super) fn scratch_limit(&self) -> u32 {
-        let kernel = &self.launch.kernel;
-        if kernel.dynamic_stack {
-            MAX_SCRATCH_BYTES
-        } else {
-            kernel.scratch_bytes.next_multiple_of(16)
-        }
     }
 
     /// The lanes of a workgroup's wave that have a thread.
@@ -184,7 +178,7 @@ fn dimensions(launch: &Launch) -> u64 {
 }
 
 /// An `hsa_kernel_dispatch_packet_t`.
-fn dispatch_packet(launch: &Launch, packet: u64) -> Vec<u8> {
+fn dispatch_packet(launch: &Launch, packet: u64, scratch_bytes: u32) -> Vec<u8> {
     const KERNEL_DISPATCH: u16 = 2;
     let Launch {
         kernel,
@@ -195,7 +189,7 @@ fn dispatch_packet(launch: &Launch, packet: u64) -> Vec<u8> {
     let [x, y, z] = block.map(|threads| threads as u16);
     let header = [KERNEL_DISPATCH, dimensions(launch) as u16, x, y, z, 0];
     let [x, y, z] = [0, 1, 2].map(|axis| grid[axis] * block[axis]);
-    let sizes = [x, y, z, kernel.scratch_bytes, launch.lds_bytes()];
+    let sizes = [x, y, z, scratch_bytes, launch.lds_bytes()];
     let pointers = [
         launch.module.base + kernel.descriptor.at,
         packet + KERNARG_AT,

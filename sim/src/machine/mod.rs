@@ -116,7 +116,8 @@ pub(crate) fn run(
 impl<'a> Machine<'a> {
     fn run(&mut self, launches: &'a [Launch], first_id: u64) -> Result<(), Stop> {
         for (id, launch) in (first_id..).zip(launches) {
-            let dispatch = Dispatch::new(launch, id, self.spec, self.caches.memory);
+            let scratch = launch.scratch_bytes(self.options);
+            let dispatch = Dispatch::new(launch, id, scratch, self.spec, self.caches.memory);
             self.dispatches.push(dispatch.map_err(Stop::Error)?);
         }
         let began = Instant::now();

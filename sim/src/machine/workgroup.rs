@@ -83,7 +83,7 @@ impl Workgroup {
             registers: dispatch.wave(index, wave),
             scratch: Scratch {
                 lanes: Vec::new(),
-                limit: dispatch.scratch_limit(),
+                limit: dispatch.scratch_bytes,
             },
             port: Port {
                 cu: if one_cu { cu } else { cu ^ (wave as usize % 2) },

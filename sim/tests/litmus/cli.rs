@@ -40,6 +40,14 @@ fn a_finding_exits_with_1_and_gives_its_seed() {
 }
 
 #[test]
+fn the_stack_has_the_size_that_was_given() {
+    assert_eq!(sim("recurse --grid 1 --block 1 buf:4 u32:10").0, 0);
+    let (status, out, _) = sim("recurse --grid 1 --block 1 --stack 1024 buf:4 u32:10");
+    assert_eq!(status, 1);
+    assert!(out.contains("stack overflowed"), "{out}");
+}
+
+#[test]
 fn json_has_one_object_for_each_seed() {
     let parse =
         |out: String| -> Vec<Value> { out.lines().map(|line| line.parse().unwrap()).collect() };

@@ -204,6 +204,40 @@ fn writes_before_a_trap_reach_memory() {
 }
 
 #[test]
+fn a_bare_trap_does_nothing_on_gfx110x() {
+    for (gfx, stored) in [("gfx1030", 0), ("gfx1100", 7), ("gfx1201", 0)] {
+        let run = check(&code((gfx, "")), "bare_trap", 1, 1).run(0).unwrap();
+        assert_eq!(run.words(0)[0], stored, "{gfx}");
+        assert_eq!(run.report.is_clean(), stored == 7, "{gfx}");
+    }
+}
+
+#[test]
+fn a_lane_has_the_stack_that_was_asked_for_and_no_more() {
+    for code in targets() {
+        let recurse = |depth, options| {
+            let args = [Arg::Zeroed(4), Arg::U32(depth)];
+            check(&code, "recurse", 1, 1).args(args).options(options)
+        };
+        let sized = |bytes| Options::default().stack_bytes(bytes);
+        for (options, fits, overflows) in [
+            (sized(1024), 2, 4),
+            (Options::default(), 50, 64),
+            (sized(Options::MAX_STACK_BYTES), 400, 512),
+        ] {
+            let run = recurse(fits, options.clone()).run(0).unwrap();
+            run.assert_clean();
+            assert_eq!(run.words(0), [fits]);
+            let finding = first_finding(&recurse(overflows, options));
+            assert_eq!(finding.kind, FindingKind::OutOfBounds);
+            assert!(finding.detail.contains("stack overflowed"), "{finding}");
+        }
+        let error = recurse(0, sized(u32::MAX)).run(0).unwrap_err();
+        assert!(error.to_string().contains("stack"), "{error}");
+    }
+}
+
+#[test]
 fn impossible_launches_are_refused_with_the_reason() {
     let code = code(("gfx942", ""));
     let (mut gpu, module) = load(&code);

@@ -40,6 +40,7 @@ impl Decoder<'_> {
             "call_b64" => self.call(Scalar::Constant(relative))?,
 
             "endpgm" => Inst::Stop(Effect::End),
+            "trap" if self.immediate == 2 && self.dialect.spec.trap_can_be_ignored => Inst::Nop,
             "trap" | "sethalt" => Inst::Stop(Effect::Trap(self.immediate)),
             "barrier" => Inst::Stop(Effect::Barrier),
             "barrier_signal" if self.operands.first()?.atom == Atom::Integer(-1) => {
@@ -167,7 +168,7 @@ impl Decoder<'_> {
             "MSG_DEALLOC_VGPRS" => Some(Inst::Nop),
             // These two follow a trap on gfx11, to tell the queue in case no handler did.
             "MSG_RTN_GET_DOORBELL" => self.constant("mov_b32", 0),
-            "MSG_INTERRUPT" => Some(Inst::Nop),
+            "MSG_INTERRUPT" => Some(Inst::Interrupt),
             _ => None,
         }
     }

@@ -9,6 +9,10 @@ pub(super) use vector::Workspace;
 use super::inst::{Condition, EXEC, Inst, M0, Scalar, ScalarDest, Sgpr, VCC};
 use super::{Access, Effect, Program, Wave};
 
+/// The bit of an interrupt that aborts the queue. It is how the handler of `s_trap 2` does so, and
+/// how `llvm.trap` does where that instruction can be ignored.
+const ABORT_QUEUE: u64 = 0x400;
+
 impl Wave {
     /// Runs until the machine must act, taking one from `budget` for each instruction. An effect
     /// that has a `complete` method needs it called before the next run.
@@ -143,6 +147,11 @@ impl Wave {
             }
             Inst::ReadClock { clock, .. } => return Some(Effect::Clock(clock)),
             Inst::SleepFor(length) => return Some(Effect::Sleep(self.read(length) as u32 & 0x7f)),
+            Inst::Interrupt => {
+                if self.read(Scalar::Sgpr(M0)) & ABORT_QUEUE != 0 {
+                    return Some(Effect::Trap(2));
+                }
+            }
             Inst::Stop(effect) => return Some(effect),
         }
         None

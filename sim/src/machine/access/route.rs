@@ -143,8 +143,12 @@ impl Turn<'_, '_> {
                 None => self.machine.caches.memory.describe(address),
             },
             Place::Lds(offset) => format!("at offset {offset} of {lds_bytes} bytes of LDS"),
+            Place::Scratch(offset) if self.dispatch().launch.kernel.dynamic_stack => format!(
+                "at offset {offset} of {scratch_bytes} bytes of scratch: the stack overflowed; \
+                 recurse less, or raise the stack size (`stack_bytes`, `--stack` or WAVELOCK_STACK)"
+            ),
             Place::Scratch(offset) => {
-                format!("at offset {offset} of {scratch_bytes} bytes of scratch")
+                format!("at offset {offset} of {scratch_bytes} bytes of scratch, outside the stack")
             }
         };
         let detail = format!("{what} of {} bytes {place}", access.size);

@@ -71,3 +71,34 @@ define amdgpu_kernel void @native_or(ptr addrspace(1) %p) {
   atomicrmw or ptr addrspace(1) %p, i32 6 syncscope("agent") monotonic, !amdgpu.no.remote.memory !{}, !amdgpu.no.fine.grained.memory !{}
   ret void
 }
+
+; Recurses `depth` times with 256 bytes of locals in each frame, and stores `depth`.
+define amdgpu_kernel void @recurse(ptr addrspace(1) %p, i32 %depth) {
+  %reached = call i32 @descend(i32 %depth)
+  store i32 %reached, ptr addrspace(1) %p
+  ret void
+}
+
+define internal i32 @descend(i32 %left) noinline {
+  %locals = alloca [64 x i32], addrspace(5)
+  %index = and i32 %left, 63
+  %at = getelementptr i32, ptr addrspace(5) %locals, i32 %index
+  store volatile i32 1, ptr addrspace(5) %at
+  %done = icmp eq i32 %left, 0
+  br i1 %done, label %bottom, label %deeper
+deeper:
+  %less = sub i32 %left, 1
+  %below = call i32 @descend(i32 %less)
+  %one = load volatile i32, ptr addrspace(5) %at
+  %sum = add i32 %below, %one
+  ret i32 %sum
+bottom:
+  ret i32 0
+}
+
+; A trap without the sequence that `llvm.trap` puts after it. Stores 7 if it goes on.
+define amdgpu_kernel void @bare_trap(ptr addrspace(1) %p) {
+  call void asm sideeffect "s_trap 2", "~{memory}"()
+  store i32 7, ptr addrspace(1) %p
+  ret void
+}
