@@ -11,7 +11,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// What failed. Each message also says what to do about it.
 ///
-/// The device stays usable after any of these but [`Hung`](Self::Hung) and, at times,
+/// The device stays usable after any of these but [`Hung`](Self::Hung) on a real GPU and, at times,
 /// [`Runtime`](Self::Runtime). Memory that an interrupted kernel was using may be half updated,
 /// with its locks held.
 ///
@@ -121,10 +121,15 @@ pub enum Error {
         /// The file and line of a panic.
         location: Option<String>,
     },
-    /// A kernel was still running at its deadline, and has been stopped.
+    /// A launch had not finished at its deadline, and has been stopped.
     #[error(
-        "`{kernel}` was stopped at its deadline of {deadline:?}; look for a hang with \
-         WAVELOCK_BACKEND=sim, or allow more seconds with WAVELOCK_DEADLINE"
+        "`{kernel}` was stopped at its deadline of {deadline:?}{}, or allow more seconds with \
+         WAVELOCK_DEADLINE",
+        if *started {
+            "; look for a hang with WAVELOCK_BACKEND=sim"
+        } else {
+            ", while it waited for another launch to end; launch it after that one"
+        }
     )]
     #[non_exhaustive]
     Deadline {
@@ -132,19 +137,29 @@ pub enum Error {
         kernel: String,
         /// How long it was given.
         deadline: Duration,
+        /// Whether they ran at all. If not, the launch was waiting for another.
+        started: bool,
     },
-    /// A kernel was stopped through a [`Stop`](crate::Stop).
-    #[error("`{kernel}` was stopped on request")]
+    /// A launch was stopped through a [`Stop`](crate::Stop).
+    #[error("`{kernel}` was stopped on request{}", if *started { "" } else { ", before it started" })]
     #[non_exhaustive]
     Stopped {
         /// The names of the launch's kernels.
         kernel: String,
+        /// Whether they ran at all. If not, the launch was waiting for another.
+        started: bool,
     },
-    /// A kernel was asked to stop and still runs. Nothing but the end of the process ends it.
+    /// A kernel was asked to stop and did not. On a GPU, only the end of the process ends it.
     #[error(
-        "`{kernel}` was asked to stop, and still runs{}; end this process to free the GPU, then \
-         look for a hang with WAVELOCK_BACKEND=sim, or allow more seconds with WAVELOCK_DEADLINE",
-        fault.map(|fault| format!(" after a fault ({fault})")).unwrap_or_default()
+        "`{kernel}` was asked to stop, and still runs{}; {}, or allow more seconds with \
+         WAVELOCK_DEADLINE",
+        fault.map(|fault| format!(" after a fault ({fault})")).unwrap_or_default(),
+        if *simulated {
+            "the simulator cancelled it, which no GPU can do; call `wavelock::stop_requested` in \
+             its long loops"
+        } else {
+            "end this process to free the GPU, then look for a hang with WAVELOCK_BACKEND=sim"
+        }
     )]
     #[non_exhaustive]
     Hung {
@@ -152,6 +167,8 @@ pub enum Error {
         kernel: String,
         /// A fault that had ended some of its waves, for which the rest may be waiting.
         fault: Option<Fault>,
+        /// Whether it ran on the simulator, which has cancelled it and stays usable.
+        simulated: bool,
     },
     /// An earlier launch on this GPU ended in [`Hung`](Self::Hung).
     #[error("an earlier kernel hung, and still occupies the GPU; end this process to free it")]

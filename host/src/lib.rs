@@ -42,6 +42,7 @@ mod shape;
 mod signature;
 mod simulate;
 mod target;
+mod turns;
 mod watch;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};

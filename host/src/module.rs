@@ -2,15 +2,16 @@
 
 use std::fmt;
 use std::path::Path;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
 use crate::backend::{Dispatch, Program, Runtime, Schedule};
 use crate::link::Link;
 use crate::memory::Block;
 use crate::signature::Signature;
+use crate::turns::Turns;
 use crate::watch::Watch;
-use crate::{Backend, Device, Error, Fault, Launch, RawCall, Report, Result, Shape, lock};
+use crate::{Backend, Device, Error, Fault, FindingKind, Launch, RawCall, Report, Result, Shape};
 
 /// Long for a kernel, and short enough for a person to wait out.
 const DEADLINE: Duration = Duration::from_secs(30);
@@ -19,7 +20,8 @@ const SIMULATOR_DEADLINE: Duration = Duration::from_secs(600);
 
 /// Code that is loaded on a [`Device`], with statics of its own.
 ///
-/// A module runs one [`Launch`] at a time; those of other threads wait their turn.
+/// A module runs one [`Launch`] at a time; those of other threads wait their turn, but not past
+/// their deadline or their [`Stop`](crate::Stop).
 ///
 /// ```no_run
 /// let device = wavelock_host::Device::open(&[])?;
@@ -32,8 +34,9 @@ const SIMULATOR_DEADLINE: Duration = Duration::from_secs(600);
 pub struct Module {
     runtime: Arc<dyn Runtime>,
     program: Box<dyn Program>,
-    /// Locked for the whole of a launch, so that what the mailbox says is about that launch.
-    link: Mutex<Option<Link>>,
+    link: Option<Link>,
+    /// One launch at a time, so that what the mailbox says is about that launch.
+    turns: Turns,
     deadline: Option<Duration>,
 }
 
@@ -42,7 +45,8 @@ impl Module {
         let program = Arc::clone(&device.runtime).load(code, path)?;
         Ok(Self {
             runtime: Arc::clone(&device.runtime),
-            link: Mutex::new(Link::connect(&device.runtime, &*program, code)?),
+            link: Link::connect(&device.runtime, &*program, code)?,
+            turns: Turns::default(),
             program,
             deadline: device.deadline,
         })
@@ -84,7 +88,8 @@ impl Module {
             seed: launch.seed,
             host_takes_part: shares_memory || launch.stop.is_some(),
         };
-        let finds_hangs = self.runtime.info().backend == Backend::Sim && !schedule.host_takes_part;
+        let backend = self.runtime.info().backend;
+        let finds_hangs = backend == Backend::Sim && !schedule.host_takes_part;
         let by_default = if finds_hangs {
             SIMULATOR_DEADLINE
         } else {
@@ -96,15 +101,16 @@ impl Module {
             .collect::<Vec<_>>()
             .join(" + ");
 
-        let link = lock(&self.link);
-        let watch = Watch::start(
-            names,
-            deadline,
-            launch.stop,
-            link.as_ref().map(Link::mailbox),
-        );
+        let mailbox = self.link.as_ref().map(Link::mailbox);
+        let watch = Watch::start(names, backend, deadline, launch.stop, mailbox);
+        let _module = self.turns.take(&watch)?;
+        let _device = self
+            .runtime
+            .turns()
+            .map(|turns| turns.take(&watch))
+            .transpose()?;
         let result = self.program.run(&dispatches, schedule, &watch);
-        match &*link {
+        match &self.link {
             Some(link) => explain(result, link, &watch),
             None => result,
         }
@@ -182,19 +188,38 @@ impl Module {
 /// leaves locks held and barriers short, which the simulator finds.
 fn explain(result: Result<Report>, link: &Link, watch: &Watch) -> Result<Report> {
     // The kernel still runs, and the request to stop must stay in its mailbox.
-    if let Err(Error::Hung { .. } | Error::DeviceLost) = result {
+    if let Err(
+        Error::Hung {
+            simulated: false, ..
+        }
+        | Error::DeviceLost,
+    ) = result
+    {
         return result;
     }
     match link.take_report() {
         _ if matches!(result, Err(Error::Runtime { .. })) => result,
         Err(error) => Err(error),
         Ok(None) => result,
-        Ok(Some(report)) if report.fault == Fault::Stopped => Err(watch.reason()),
+        Ok(Some(report)) if report.fault == Fault::Stopped => Err(after_stop(result, watch)),
         Ok(Some(report)) => Err(Error::Fault {
             kernel: watch.kernel.clone(),
             fault: report.fault,
             location: link.location(&report),
         }),
+    }
+}
+
+/// How a launch ended in which some waves stopped on request. It is a clean stop only if all did.
+fn after_stop(result: Result<Report>, watch: &Watch) -> Error {
+    match result {
+        Err(Error::Findings(findings)) => match findings.last().map(|last| last.kind) {
+            Some(FindingKind::Hang(_) | FindingKind::Timeout) => watch.hung(),
+            Some(kind) if kind.is_fatal() => Error::Findings(findings),
+            _ => watch.stopped(),
+        },
+        Err(error) => error,
+        Ok(_) => watch.stopped(),
     }
 }
 

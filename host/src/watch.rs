@@ -5,11 +5,12 @@ use std::time::{Duration, Instant};
 
 use wavelock::launch::Mailbox;
 
-use crate::{Error, Fault, Result, Stop};
+use crate::{Backend, Error, Fault, Result, Stop};
 
 pub(crate) struct Watch<'a> {
     /// The names of the kernels, for messages.
     pub(crate) kernel: String,
+    backend: Backend,
     deadline: Duration,
     stop: Option<&'a Stop>,
     mailbox: Option<&'a Mailbox>,
@@ -20,12 +21,14 @@ pub(crate) struct Watch<'a> {
 impl<'a> Watch<'a> {
     pub(crate) fn start(
         kernel: String,
+        backend: Backend,
         deadline: Duration,
         stop: Option<&'a Stop>,
         mailbox: Option<&'a Mailbox>,
     ) -> Self {
         Self {
             kernel,
+            backend,
             deadline,
             stop,
             mailbox,
@@ -34,17 +37,23 @@ impl<'a> Watch<'a> {
         }
     }
 
+    /// To be called often while the launch waits for another. The mailbox is still that one's, so
+    /// this leaves it alone.
+    pub(crate) fn check_unstarted(&self) -> Result<()> {
+        if self.is_due() {
+            return Err(self.reason(false));
+        }
+        Ok(())
+    }
+
     /// To be called often while the kernels run. An error means: wait no longer, for they have
     /// had `grace` to end since they were asked to.
     pub(crate) fn check(&self, grace: Duration) -> Result<()> {
-        if self.is_stop_requested() || self.began.elapsed() >= self.deadline {
+        if self.is_due() {
             self.ask_to_stop();
         }
         match self.asked_to_stop.get() {
-            Some(asked) if asked.elapsed() >= grace => Err(Error::Hung {
-                kernel: self.kernel.clone(),
-                fault: self.fault(),
-            }),
+            Some(asked) if asked.elapsed() >= grace => Err(self.hung()),
             _ => Ok(()),
         }
     }
@@ -56,14 +65,35 @@ impl<'a> Watch<'a> {
         }
     }
 
-    /// Why the kernels were stopped.
-    pub(crate) fn reason(&self) -> Error {
+    /// The error for kernels that ended because they were asked to.
+    pub(crate) fn stopped(&self) -> Error {
+        self.reason(true)
+    }
+
+    /// The error for kernels that were asked to end, and did not.
+    pub(crate) fn hung(&self) -> Error {
+        Error::Hung {
+            kernel: self.kernel.clone(),
+            fault: self.fault(),
+            simulated: self.backend == Backend::Sim,
+        }
+    }
+
+    fn reason(&self, started: bool) -> Error {
         let (kernel, deadline) = (self.kernel.clone(), self.deadline);
         if self.is_stop_requested() {
-            Error::Stopped { kernel }
+            Error::Stopped { kernel, started }
         } else {
-            Error::Deadline { kernel, deadline }
+            Error::Deadline {
+                kernel,
+                deadline,
+                started,
+            }
         }
+    }
+
+    fn is_due(&self) -> bool {
+        self.is_stop_requested() || self.began.elapsed() >= self.deadline
     }
 
     fn fault(&self) -> Option<Fault> {

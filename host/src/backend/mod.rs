@@ -10,6 +10,7 @@ use std::ptr::NonNull;
 use std::sync::Arc;
 
 use crate::signature::Signature;
+use crate::turns::Turns;
 use crate::watch::Watch;
 use crate::{Backend, Code, DeviceInfo, Options, Report, Result, Shape};
 
@@ -19,6 +20,11 @@ pub(crate) const ALIGNMENT: usize = 256;
 /// A device's memory, and its loader.
 pub(crate) trait Runtime: Send + Sync {
     fn info(&self) -> &DeviceInfo;
+
+    /// What launches wait for, if the device runs only one at a time.
+    fn turns(&self) -> Option<&Turns> {
+        None
+    }
 
     /// Zeroed memory. `bytes` is not 0.
     fn allocate(&self, bytes: usize, place: Place) -> Result<Allocation>;

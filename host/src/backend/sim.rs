@@ -15,6 +15,7 @@ use wavelock_sim::{self as sim, CodeObject, FindingKind};
 
 use super::{ALIGNMENT, Allocation, Dispatch, Place, Program, Runtime, Schedule, amd};
 use crate::signature::Signature;
+use crate::turns::Turns;
 use crate::watch::Watch;
 use crate::{Backend, Code, DeviceInfo, Error, Options, Report, Result, Shape, lock, target};
 
@@ -25,6 +26,8 @@ const GRACE: Duration = Duration::from_secs(3);
 pub(super) struct Sim {
     info: DeviceInfo,
     options: sim::Options,
+    /// A launch takes its turn first, so that it never blocks on `machine` behind another.
+    turns: Turns,
     /// Locked for the whole of a run.
     machine: Mutex<Machine>,
     /// What was dropped during a run, by a thread that the kernel might be waiting for.
@@ -73,6 +76,7 @@ impl Sim {
                 clock_khz: NonZeroU32::new((sim::Gpu::CLOCK_HZ / 1000) as u32),
             },
             options: sim_options,
+            turns: Turns::default(),
             machine: Mutex::new(Machine {
                 gpu: sim::Gpu::new(target),
                 mapped: HashMap::new(),
@@ -104,6 +108,10 @@ impl Sim {
 impl Runtime for Sim {
     fn info(&self) -> &DeviceInfo {
         &self.info
+    }
+
+    fn turns(&self) -> Option<&Turns> {
+        Some(&self.turns)
     }
 
     fn allocate(&self, bytes: usize, place: Place) -> Result<Allocation> {
@@ -218,7 +226,8 @@ impl Program for SimProgram {
                 time: None,
                 counts: Some(report.counts),
             }),
-            [only] if only.kind == FindingKind::Timeout => Err(watch.reason()),
+            // Only `cancel` times a run out.
+            [only] if only.kind == FindingKind::Timeout => Err(watch.hung()),
             _ => Err(Error::Findings(report.findings)),
         }
     }

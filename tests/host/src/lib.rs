@@ -1,11 +1,16 @@
 //! What the tests in `tests/` share.
 
 use std::process::Command;
+use std::sync::mpsc;
+use std::time::Duration;
 use std::{env, thread};
 
 pub use host_test_kernels as kernels;
-use wavelock::Mutex;
-use wavelock_host::{Backend, Code, Device, Object, Options, Result, Shape};
+use wavelock::atomic::Ordering::Acquire;
+use wavelock::{Mutex, wave};
+use wavelock_host::{
+    Backend, Code, Device, Error, Launch, Module, Object, Options, RawCall, Result, Shape, Stop,
+};
 
 /// The test kernels, for each target that `build.rs` names.
 pub const CODE: Code = wavelock_host::kernels!();
@@ -40,6 +45,57 @@ pub fn abandoned_mutex(device: &Device) -> Object<Mutex<u64>> {
     let abandon = kernels::abandon(&mutex);
     device.launch(abandon, Shape::new(1, 1)).unwrap();
     mutex
+}
+
+/// Runs `meanwhile` during a launch on the device's own module, which waits for it and then must
+/// succeed. `also` goes alongside. Does nothing where the host shares no memory with kernels.
+pub fn during_a_launch(device: &Device, also: Option<RawCall>, meanwhile: impl FnOnce() + Send) {
+    if !device.info().shares_memory {
+        return;
+    }
+    let meeting = device.shared(kernels::Meeting::default()).unwrap();
+    let mut launch = Launch::new(kernels::meet(meeting.remote()), Shape::new(1, 1));
+    if let Some(also) = also {
+        launch = launch.alongside(also, Shape::new(1, 1));
+    }
+    thread::scope(|scope| {
+        wave::solo(|solo| {
+            let _held = meeting.total.lock(solo);
+            scope.spawn(|| device.run(launch.deadline(Duration::MAX)).unwrap());
+            while meeting.started.load(Acquire) == 0 {
+                thread::yield_now();
+            }
+            let (running, ended) = mpsc::channel::<()>();
+            scope.spawn(move || {
+                let _until_this_returns = running;
+                meanwhile();
+            });
+            // If it waits for the launch it never returns, so any limit tells the two apart.
+            let waited = ended.recv_timeout(Duration::from_secs(20));
+            assert_eq!(waited, Err(mpsc::RecvTimeoutError::Disconnected));
+        });
+    });
+}
+
+/// Checks that a launch on `module` honours its deadline and its `Stop` while the device's own
+/// module is busy, and that it neither runs nor stops the other.
+pub fn assert_gives_up_waiting(device: &Device, module: &Module) {
+    let (out, stop) = (device.zeroed_object().unwrap(), Stop::new());
+    let launch = || Launch::new(kernels::count_launches(&out), Shape::new(1, 1));
+    during_a_launch(device, None, || {
+        let late = module.run(launch().deadline(Duration::from_millis(20)));
+        assert!(matches!(late, Err(Error::Deadline { .. })), "{late:?}");
+        assert_says(late, &["`count_launches`", "another launch"]);
+
+        let stopped = thread::scope(|scope| {
+            let waiting = scope.spawn(|| module.run(launch().stop_on(&stop)));
+            thread::sleep(Duration::from_millis(20));
+            stop.request();
+            waiting.join().unwrap()
+        });
+        assert!(matches!(stopped, Err(Error::Stopped { .. })), "{stopped:?}");
+    });
+    assert_eq!(out.read().unwrap().into_inner(), 0);
 }
 
 /// Checks that `result` is an error whose message has each of `parts`.

@@ -3,8 +3,11 @@
 use std::panic;
 use std::time::Duration;
 
-use host_tests::{CODE, abandoned_mutex, assert_says, assert_works, code, kernels};
-use wavelock_host::{Backend, Error, FindingKind, Launch, Options, Shape, simulate};
+use host_tests::{
+    CODE, abandoned_mutex, assert_gives_up_waiting, assert_says, assert_works, code, kernels,
+};
+use wavelock::atomic::Atomic;
+use wavelock_host::{Backend, Error, FindingKind, Launch, Options, Shape, Stop, simulate};
 
 fn options() -> Options {
     Options::new().backend(Backend::Sim)
@@ -26,11 +29,34 @@ fn a_hang_is_a_finding_that_carries_the_seed() {
 }
 
 #[test]
-fn a_kernel_that_ignores_the_request_to_stop_is_cancelled() {
+fn a_kernel_that_ignores_its_deadline_has_hung() {
     let device = options().deadline(Duration::ZERO).open(CODE).unwrap();
-    let flag = device.shared(wavelock::atomic::Atomic::new(0)).unwrap();
+    let flag = device.shared(Atomic::new(0)).unwrap();
     let result = device.launch(kernels::spin_deaf(flag.remote()), Shape::new(1, 1));
-    assert!(matches!(result, Err(Error::Deadline { .. })), "{result:?}");
+    assert!(matches!(result, Err(Error::Hung { .. })), "{result:?}");
+    assert_says(result, &["`spin_deaf`", "simulator cancelled"]);
+}
+
+#[test]
+fn a_kernel_of_which_only_some_waves_stop_has_hung() {
+    let device = options().open(CODE).unwrap();
+    let (total, stop) = (abandoned_mutex(&device), Stop::new());
+    stop.request();
+    // The simulator proves that a spin on device memory is a hang, and has to cancel the other.
+    let on_device = device.zeroed_object().unwrap();
+    let on_host = device.shared(Atomic::new(0)).unwrap();
+    for flag in [&on_device, on_host.remote()] {
+        let launch = Launch::new(kernels::half_deaf(&total, flag), Shape::new(2, 1));
+        let result = device.run(launch.stop_on(&stop));
+        assert!(matches!(result, Err(Error::Hung { .. })), "{result:?}");
+        assert_works(&device);
+    }
+}
+
+#[test]
+fn a_launch_gives_up_waiting_for_another_modules() {
+    let device = options().open(CODE).unwrap();
+    assert_gives_up_waiting(&device, &device.load(code("gfx942")).unwrap());
 }
 
 #[test]

@@ -80,6 +80,17 @@ pub fn spin_deaf(flag: &Atomic<u32, System>) {
     }
 }
 
+/// Workgroup 0 waits for the mutex, and can be stopped. The others spin on the flag, and cannot.
+#[kernel]
+pub fn half_deaf(total: &Mutex<u64>, flag: &Atomic<u32, System>) {
+    if workgroup::index() == 0 {
+        total.with(|total| *total += 1);
+    }
+    while flag.load(Relaxed) == 0 {
+        wave::sleep(1000);
+    }
+}
+
 /// Writes one word from every thread, with no lock.
 ///
 /// # Safety

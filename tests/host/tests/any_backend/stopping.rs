@@ -1,7 +1,9 @@
 use std::thread;
 use std::time::Duration;
 
-use host_tests::{abandoned_mutex, assert_says, assert_works, device, kernels};
+use host_tests::{
+    abandoned_mutex, assert_gives_up_waiting, assert_says, assert_works, device, kernels,
+};
 use wavelock_host::{Error, Fault, Launch, RawCall, Shape, Stop};
 
 #[test]
@@ -78,4 +80,10 @@ fn another_thread_can_stop_a_waiting_kernel() {
     });
     assert!(matches!(result, Err(Error::Stopped { .. })), "{result:?}");
     assert_works(&device);
+}
+
+#[test]
+fn a_launch_gives_up_waiting_for_its_module() {
+    let device = device();
+    assert_gives_up_waiting(&device, device.module().unwrap());
 }
