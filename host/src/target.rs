@@ -1,48 +1,25 @@
-//! Target names, and the choice among embedded code objects.
+//! The choice among embedded code objects.
+
+use wavelock_gfx::Processor;
+pub(crate) use wavelock_gfx::{normalize, processor_name as processor, runs_on};
 
 use crate::{Code, Error, Result};
 
 /// What is simulated when no code asks for anything else.
-pub(crate) const SIMULATED_BY_DEFAULT: &str = "gfx942";
-
-/// `GFX942:xnack-` is `gfx942`.
-pub(crate) fn normalize(name: &str) -> String {
-    let name = name.split(':').next().unwrap_or(name);
-    name.trim().to_ascii_lowercase()
-}
-
-/// `gfx1100-wave64` runs on a `gfx1100`.
-pub(crate) fn processor(name: &str) -> &str {
-    name.split('-').next().unwrap_or(name)
-}
-
-/// Whether AMD code that was built for `name` runs on `gpu`.
-pub(crate) fn runs_on(name: &str, gpu: &str) -> bool {
-    // The members of each family, by the start of their names, as LLVM lists them.
-    let family: &[&str] = match name.split_once("-generic") {
-        None => return processor(name) == gpu,
-        Some(("gfx9", _)) => &["gfx900", "gfx902", "gfx904", "gfx906", "gfx909", "gfx90c"],
-        Some(("gfx9-4", _)) => &["gfx942", "gfx950"],
-        Some(("gfx10-1", _)) => &["gfx101"],
-        Some(("gfx10-3", _)) => &["gfx103"],
-        Some(("gfx11", _)) => &["gfx110", "gfx115"],
-        Some(("gfx12", _)) => &["gfx120"],
-        Some(_) => &[],
-    };
-    family.iter().any(|member| gpu.starts_with(member))
-}
+pub(crate) const SIMULATED_BY_DEFAULT: &str = Processor::DEFAULT;
 
 /// The embedded targets that the simulator runs.
 pub(crate) fn simulated(code: Code<'_>) -> impl Iterator<Item = &str> {
     let names = code.iter().map(|&(name, _)| name);
-    names.filter(|name| processor(name).parse::<wavelock_sim::Target>().is_ok())
+    names.filter(|name| Processor::named(processor(name)).is_some_and(Processor::is_simulated))
 }
 
 /// The code for `gpu`: that of the `wanted` target if there is one, else the best fit.
 pub(crate) fn choose<'a>(code: Code<'a>, gpu: &str, wanted: Option<&str>) -> Result<&'a [u8]> {
     let capability = |name: &str| name.strip_prefix("sm_")?.parse::<u32>().ok();
     let exact = |name: &str| code.iter().find(|entry| entry.0 == name);
-    let variant = || code.iter().find(|entry| runs_on(entry.0, gpu));
+    let variant = || code.iter().find(|entry| processor(entry.0) == gpu);
+    let generic = || code.iter().find(|entry| runs_on(entry.0, gpu));
     // PTX runs on its own generation and on every later one.
     let older_ptx = || {
         let fits = |name| capability(name).filter(|&own| Some(own) <= capability(gpu));
@@ -51,7 +28,10 @@ pub(crate) fn choose<'a>(code: Code<'a>, gpu: &str, wanted: Option<&str>) -> Res
     };
     let found = match wanted {
         Some(wanted) if wanted != gpu => exact(wanted),
-        _ => exact(gpu).or_else(variant).or_else(older_ptx),
+        _ => exact(gpu)
+            .or_else(variant)
+            .or_else(generic)
+            .or_else(older_ptx),
     };
     found
         .map(|entry| entry.1)
@@ -88,10 +68,11 @@ mod tests {
     }
 
     #[test]
-    fn generic_code_runs_on_its_family_only() {
-        assert!(runs_on("gfx11-generic", "gfx1151"));
-        assert!(runs_on("gfx10-3-generic-wave64", "gfx1030"));
-        assert!(!runs_on("gfx9-generic", "gfx90a"));
+    fn generic_code_serves_only_where_nothing_was_built_for_the_gpu() {
+        let code: Code = &[("gfx11-generic", b"any"), ("gfx1100-wave64", b"own")];
+        assert_eq!(choose(code, "gfx1151", None).unwrap(), b"any");
+        assert_eq!(choose(code, "gfx1100", None).unwrap(), b"own");
+        assert!(choose(code, "gfx1201", None).is_err());
     }
 
     #[test]
@@ -108,10 +89,5 @@ mod tests {
             message.contains("gfx90a") && message.contains("gfx1100"),
             "{message}"
         );
-    }
-
-    #[test]
-    fn case_and_feature_suffixes_do_not_matter() {
-        assert_eq!(normalize("GFX942:sramecc+:xnack-"), "gfx942");
     }
 }

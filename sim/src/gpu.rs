@@ -61,8 +61,10 @@ impl Gpu {
     }
 
     /// Copies a code object into device memory, and gives its statics their first values.
+    ///
+    /// The code must have been built for this GPU, or for the generic target of its family.
     pub fn load(&mut self, code: &CodeObject) -> Result<Module, Error> {
-        if !code.target().is_ok_and(|target| target == self.target) {
+        if !wavelock_gfx::runs_on(code.gfx(), self.target.name()) {
             return Err(Error::WrongTarget {
                 found: code.gfx().to_owned(),
                 expected: self.target,

@@ -115,7 +115,7 @@ impl Launch {
         let kernel = &self.kernel;
         let (threads, workgroups) = (self.threads_per_workgroup(), self.workgroups());
         let max_threads = kernel.max_workgroup_size.min(MAX_WORKGROUP_THREADS);
-        let max_lds = target.spec().lds_bytes;
+        let max_lds = target.processor().limits().lds_per_workgroup;
         let stack = kernel.scratch_bytes.max(options.stack_bytes);
         let resident = self.resident_workgroups(options);
         let ends = kernel.params.iter().map(|param| param.offset + param.size);

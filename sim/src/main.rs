@@ -21,7 +21,7 @@ use wavelock_sim::{Arg, Check, CodeObject, Options, Report, Run};
                   --seeds 20 --dump 0 buf:16"
 )]
 struct Cli {
-    /// A linked code object (.hsaco) for gfx90a, gfx942, gfx950, gfx1030, gfx1100 or gfx1201
+    /// A linked code object (.hsaco) for any processor of CDNA 2 to 4 or RDNA 2 to 4
     file: PathBuf,
     /// The kernel's name
     kernel: String,

@@ -3,34 +3,69 @@
 use std::fmt;
 use std::str::FromStr;
 
+use wavelock_gfx::{Architecture, Name, Processor};
+
 use crate::Error;
 use crate::isa::CacheBits;
 
-/// A GPU that the simulator can model.
-///
-/// ```
-/// use wavelock_sim::Target;
-///
-/// let target: Target = "GFX942:xnack-".parse()?;
-/// assert_eq!(target, Target::Gfx942);
-/// assert_eq!(target.name(), "gfx942");
-/// # Ok::<(), wavelock_sim::Error>(())
-/// ```
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-#[non_exhaustive]
-pub enum Target {
-    /// CDNA 2: the Instinct MI200 series.
-    Gfx90a,
-    /// CDNA 3: the Instinct MI300 series.
-    Gfx942,
-    /// CDNA 4: the Instinct MI350 series.
-    Gfx950,
-    /// RDNA 2: the Radeon RX 6800 and 6900.
-    Gfx1030,
-    /// RDNA 3: the Radeon RX 7900.
-    Gfx1100,
-    /// RDNA 4: the Radeon RX 9070.
-    Gfx1201,
+/// Gives each simulated row of `wavelock_gfx`'s table a variant.
+macro_rules! targets {
+    ($($variant:ident = $name:literal, $about:literal;)*) => {
+        /// A GPU that the simulator can model.
+        ///
+        /// ```
+        /// use wavelock_sim::Target;
+        ///
+        /// let target: Target = "GFX942:xnack-".parse()?;
+        /// assert_eq!(target, Target::Gfx942);
+        /// assert_eq!(target.name(), "gfx942");
+        /// # Ok::<(), wavelock_sim::Error>(())
+        /// ```
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+        #[non_exhaustive]
+        pub enum Target {
+            $(#[doc = $about] $variant,)*
+        }
+
+        impl Target {
+            /// Every target.
+            pub const ALL: &[Self] = &[$(Self::$variant),*];
+
+            pub(crate) const fn processor(self) -> &'static Processor {
+                match self {
+                    $(Self::$variant => const { Processor::named($name).unwrap() },)*
+                }
+            }
+        }
+    };
+}
+
+// New ones go at the end, because the order is public.
+targets! {
+    Gfx90a = "gfx90a", "CDNA 2: the Instinct MI200 series.";
+    Gfx942 = "gfx942", "CDNA 3: the Instinct MI300 series.";
+    Gfx950 = "gfx950", "CDNA 4: the Instinct MI350 series.";
+    Gfx1030 = "gfx1030", "RDNA 2: the Radeon RX 6800 and 6900.";
+    Gfx1100 = "gfx1100", "RDNA 3: the Radeon RX 7900.";
+    Gfx1201 = "gfx1201", "RDNA 4: the Radeon RX 9070.";
+    Gfx1031 = "gfx1031", "RDNA 2: the Radeon RX 6700.";
+    Gfx1032 = "gfx1032", "RDNA 2: the Radeon RX 6600.";
+    Gfx1033 = "gfx1033", "RDNA 2: the Steam Deck.";
+    Gfx1034 = "gfx1034", "RDNA 2: the Radeon RX 6400 and 6500.";
+    Gfx1035 = "gfx1035", "RDNA 2: the Radeon 660M and 680M.";
+    Gfx1036 = "gfx1036", "RDNA 2: the graphics of desktop Ryzen 7000 and 9000.";
+    Gfx1101 = "gfx1101", "RDNA 3: the Radeon RX 7700 and 7800.";
+    Gfx1102 = "gfx1102", "RDNA 3: the Radeon RX 7600.";
+    Gfx1103 = "gfx1103", "RDNA 3: the Radeon 740M, 760M and 780M.";
+    Gfx1150 = "gfx1150", "RDNA 3.5: the Radeon 880M and 890M.";
+    Gfx1151 = "gfx1151", "RDNA 3.5: the Radeon 8050S and 8060S, in Ryzen AI Max.";
+    Gfx1152 = "gfx1152", "RDNA 3.5: the Radeon 840M and 860M.";
+    Gfx1153 = "gfx1153", "RDNA 3.5: the Radeon 820M.";
+    Gfx1200 = "gfx1200", "RDNA 4: the Radeon RX 9060.";
+    Gfx9_4Generic = "gfx9-4-generic", "What CDNA 3 and 4 have in common.";
+    Gfx10_3Generic = "gfx10-3-generic", "What all of RDNA 2 has in common.";
+    Gfx11Generic = "gfx11-generic", "What RDNA 3 and 3.5 have in common.";
+    Gfx12Generic = "gfx12-generic", "What all of RDNA 4 has in common.";
 }
 
 /// How far an instruction's effect is meant to reach. System scope behaves as agent scope does.
@@ -51,10 +86,9 @@ pub(crate) enum Middle {
     L2,
 }
 
-/// One row of the table of targets.
+/// How the processors of one architecture behave.
 #[derive(Debug)]
 pub(crate) struct Spec {
-    pub(crate) name: &'static str,
     /// Shader engines, XCDs or shader arrays.
     pub(crate) clusters: usize,
     pub(crate) middle: Middle,
@@ -71,8 +105,6 @@ pub(crate) struct Spec {
     /// Whether an atomic that PCIe cannot carry is dropped and returns 0. Otherwise it becomes a
     /// load and a store, which is atomic for the GPU but not for the CPU.
     pub(crate) drops_host_atomics: bool,
-    /// The most LDS that one workgroup can have.
-    pub(crate) lds_bytes: u32,
     /// Whether `v0` holds all three work-item ids, ten bits each.
     pub(crate) packed_thread_ids: bool,
     /// Whether workgroup ids arrive in `ttmp7` and `ttmp9`, and the wave's index in `ttmp8`.
@@ -83,12 +115,9 @@ pub(crate) struct Spec {
     pub(crate) true16: bool,
     /// The most lanes that `ds_permute` and `ds_bpermute` reach across.
     pub(crate) permute_span: usize,
-    /// Whether `s_trap 2` can do nothing: LLVM's `priv-enabled-trap2-nop-bug`.
-    pub(crate) trap_can_be_ignored: bool,
 }
 
-const GFX90A: Spec = Spec {
-    name: "gfx90a",
+const CDNA2: Spec = Spec {
     clusters: 8,
     middle: Middle::None,
     paired_cus: false,
@@ -97,30 +126,21 @@ const GFX90A: Spec = Spec {
     always_marks_workgroup: false,
     store_counter: false,
     drops_host_atomics: true,
-    lds_bytes: 64 << 10,
     packed_thread_ids: true,
     ids_in_ttmp: false,
     zeroes_upper_half: true,
     true16: false,
     permute_span: 64,
-    trap_can_be_ignored: false,
 };
-const GFX942: Spec = Spec {
-    name: "gfx942",
+const CDNA3: Spec = Spec {
     middle: Middle::L2,
     scope: |bits| widest(bits.sc1, bits.sc0),
     scoped_stores: true,
     always_marks_workgroup: true,
     drops_host_atomics: false,
-    ..GFX90A
+    ..CDNA2
 };
-const GFX950: Spec = Spec {
-    name: "gfx950",
-    lds_bytes: 160 << 10,
-    ..GFX942
-};
-const GFX1030: Spec = Spec {
-    name: "gfx1030",
+const RDNA2: Spec = Spec {
     middle: Middle::Gl1,
     paired_cus: true,
     scope: |bits| widest(bits.glc && bits.dlc, bits.glc),
@@ -128,21 +148,18 @@ const GFX1030: Spec = Spec {
     packed_thread_ids: false,
     zeroes_upper_half: false,
     permute_span: 32,
-    ..GFX90A
+    ..CDNA2
 };
-const GFX1100: Spec = Spec {
-    name: "gfx1100",
+const RDNA3: Spec = Spec {
     clusters: 12,
     scope: |bits| widest(bits.glc, false),
     packed_thread_ids: true,
     true16: true,
-    trap_can_be_ignored: true,
-    ..GFX1030
+    ..RDNA2
 };
 // Its GL1 is only a buffer, but `SCOPE_SE` promises nothing beyond one shader engine, and a cache
 // holds code to that promise.
-const GFX1201: Spec = Spec {
-    name: "gfx1201",
+const RDNA4: Spec = Spec {
     scope: |bits| widest(bits.scope >= 2, bits.scope == 1),
     scoped_stores: true,
     drops_host_atomics: false,
@@ -150,7 +167,7 @@ const GFX1201: Spec = Spec {
     ids_in_ttmp: true,
     true16: true,
     permute_span: 64,
-    ..GFX1030
+    ..RDNA2
 };
 
 const fn widest(agent: bool, workgroup: bool) -> Scope {
@@ -162,29 +179,20 @@ const fn widest(agent: bool, workgroup: bool) -> Scope {
 }
 
 impl Target {
-    /// Every target.
-    pub const ALL: &[Self] = &[
-        Self::Gfx90a,
-        Self::Gfx942,
-        Self::Gfx950,
-        Self::Gfx1030,
-        Self::Gfx1100,
-        Self::Gfx1201,
-    ];
-
     /// The name that compilers use, such as `gfx942`.
     pub const fn name(self) -> &'static str {
-        self.spec().name
+        self.processor().name
     }
 
     pub(crate) const fn spec(self) -> &'static Spec {
-        match self {
-            Self::Gfx90a => &GFX90A,
-            Self::Gfx942 => &GFX942,
-            Self::Gfx950 => &GFX950,
-            Self::Gfx1030 => &GFX1030,
-            Self::Gfx1100 => &GFX1100,
-            Self::Gfx1201 => &GFX1201,
+        use Architecture::*;
+        match self.processor().architecture {
+            Cdna2 => &CDNA2,
+            Cdna3 | Cdna4 => &CDNA3,
+            Rdna2 => &RDNA2,
+            Rdna3 | Rdna3_5 => &RDNA3,
+            Rdna4 => &RDNA4,
+            Gcn5 | Cdna1 | Rdna1 => panic!("only simulated processors have a variant"),
         }
     }
 }
@@ -192,19 +200,31 @@ impl Target {
 impl FromStr for Target {
     type Err = Error;
 
-    /// Ignores case, and feature suffixes such as `:xnack-`.
+    /// Ignores case, modes such as `:xnack-`, and variants such as `-wave64`.
     fn from_str(text: &str) -> Result<Self, Error> {
-        let name = text.split_once(':').map_or(text, |(name, _)| name).trim();
-        Self::ALL
-            .iter()
-            .copied()
-            .find(|target| target.name().eq_ignore_ascii_case(name))
-            .ok_or_else(|| Error::UnknownTarget(text.to_owned()))
+        let unknown = || Error::UnknownTarget(text.to_owned());
+        let name = Name::from_str(&wavelock_gfx::normalize(text)).map_err(|_| unknown())?;
+        let mut all = Self::ALL.iter().copied();
+        all.find(|target| target.name() == name.processor())
+            .ok_or_else(unknown)
     }
 }
 
 impl fmt::Display for Target {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(self.name())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_targets_are_the_simulated_processors() {
+        for processor in Processor::all() {
+            let target = processor.name.parse().map(Target::processor).ok();
+            assert_eq!(target, processor.is_simulated().then_some(processor));
+        }
     }
 }

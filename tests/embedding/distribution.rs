@@ -11,9 +11,10 @@ use crate::build_script::write_kernels;
 use crate::project::{Expect, Project, checkout};
 
 /// The folder and name of each crate that is published.
-const CRATES: [(&str, &str); 5] = [
+const CRATES: [(&str, &str); 6] = [
     ("device", "wavelock"),
     ("build", "wavelock-build"),
+    ("gfx", "wavelock-gfx"),
     ("host", "wavelock-host"),
     ("macros", "wavelock-macros"),
     ("sim", "wavelock-sim"),

@@ -127,13 +127,11 @@ pub(super) fn parse(note: &[u8], image: &Image) -> Result<(String, Vec<Kernel>),
     let raw = RawMetadata::deserialize(&mut reader)
         .map_err(|cause| damaged(format!("its kernel metadata is unreadable ({cause})")))?;
     // For example `amdgcn-amd-amdhsa--gfx942:xnack-`.
-    let gfx = raw
-        .target
-        .find("gfx")
-        .and_then(|at| raw.target[at..].split(':').next());
+    let gfx = raw.target.find("gfx");
+    let gfx = gfx.map(|at| wavelock_gfx::normalize(&raw.target[at..]));
     let gfx = gfx.ok_or_else(|| damaged("its metadata names no processor"))?;
     let kernels = raw.kernels.into_iter().map(|kernel| kernel.check(image));
-    Ok((gfx.to_owned(), kernels.collect::<Result<_, _>>()?))
+    Ok((gfx, kernels.collect::<Result<_, _>>()?))
 }
 
 impl RawKernel {

@@ -30,6 +30,7 @@ impl Program {
         lanes: usize,
     ) -> Result<Self, NoDisassembler> {
         let dialect = Dialect {
+            processor: target.processor(),
             spec: target.spec(),
             lanes,
         };

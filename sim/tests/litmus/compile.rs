@@ -11,7 +11,7 @@ use std::ptr::null_mut;
 use std::sync::{LazyLock, Mutex};
 
 use libloading::Library;
-use wavelock_sim::{CodeObject, Target};
+use wavelock_sim::CodeObject;
 
 const SOURCE: &str = concat!(
     include_str!("kernels/prelude.ll"),
@@ -65,9 +65,12 @@ pub(crate) fn code(variant: Variant) -> CodeObject {
     build(variant).1
 }
 
-/// Every target, in its default modes.
+/// A target of each architecture whose memory instructions differ, in its default modes.
 pub(crate) fn targets() -> impl Iterator<Item = CodeObject> {
-    Target::ALL.iter().map(|target| code((target.name(), "")))
+    let names = [
+        "gfx90a", "gfx942", "gfx950", "gfx1030", "gfx1100", "gfx1201",
+    ];
+    names.into_iter().map(|name| code((name, "")))
 }
 
 /// Every target, and the modes that change the wave size or where a workgroup runs.

@@ -14,8 +14,8 @@ fn bytes() -> Vec<u8> {
 
 #[test]
 fn kernels_are_described_even_for_a_target_that_is_not_simulated() {
-    let code = code(("gfx1151", ""));
-    assert_eq!((code.gfx(), code.version()), ("gfx1151", 6));
+    let code = code(("gfx1010", ""));
+    assert_eq!((code.gfx(), code.version()), ("gfx1010", 6));
     assert!(matches!(code.target(), Err(Error::UnknownTarget(_))));
 
     let kernel = code.kernel("store_at").unwrap();

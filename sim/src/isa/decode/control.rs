@@ -40,7 +40,7 @@ impl Decoder<'_> {
             "call_b64" => self.call(Scalar::Constant(relative))?,
 
             "endpgm" => Inst::Stop(Effect::End),
-            "trap" if self.immediate == 2 && self.dialect.spec.trap_can_be_ignored => Inst::Nop,
+            "trap" if self.immediate == 2 && self.dialect.processor.has_trap_bug() => Inst::Nop,
             "trap" | "sethalt" => Inst::Stop(Effect::Trap(self.immediate)),
             "barrier" => Inst::Stop(Effect::Barrier),
             "barrier_signal" if self.operands.first()?.atom == Atom::Integer(-1) => {

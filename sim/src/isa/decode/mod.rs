@@ -21,6 +21,7 @@ use syntax::{Modifiers, Operand, Statement};
 /// What the text of an instruction leaves unsaid about the processor.
 #[derive(Clone, Copy)]
 pub(super) struct Dialect {
+    pub(super) processor: &'static wavelock_gfx::Processor,
     pub(super) spec: &'static Spec,
     pub(super) lanes: usize,
 }
