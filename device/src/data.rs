@@ -31,6 +31,10 @@
 /// struct Name(&'static str);
 /// ```
 ///
+/// A typed launch compares each side's idea of the type: for a derived one, the names, offsets and
+/// types of its fields, and for one that is implemented by hand, its size, its alignment and the
+/// constants.
+///
 /// # Safety
 /// The type has the same layout on every target, any bytes are a valid value, and it owns
 /// nothing outside itself. The threads of a workgroup can share a `&Self` without a data race.
@@ -43,7 +47,61 @@ pub unsafe trait DeviceData: Send + Sized + 'static {
     /// Whether a kernel that is given this needs all of its workgroups resident at once, as it
     /// does for a grid barrier.
     const NEEDS_RESIDENT_GRID: bool = false;
+
+    /// What tells this type from others of its size and alignment.
+    #[doc(hidden)]
+    const LAYOUT_FINGERPRINT: Fingerprint = Fingerprint::new("");
 }
+
+/// A hash of a type's layout, on which every compiler and every target agree.
+///
+/// Code objects store these, so a change to how one is computed refuses those built before it.
+#[doc(hidden)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Fingerprint(pub u64);
+
+// The hash is 64-bit FNV-1a. It guards against accidents only.
+impl Fingerprint {
+    pub const fn new(kind: &str) -> Self {
+        Self(0xcbf2_9ce4_8422_2325).name(kind)
+    }
+
+    pub const fn name(self, name: &str) -> Self {
+        self.number(name.len() as u64).bytes(name.as_bytes())
+    }
+
+    pub const fn number(self, number: u64) -> Self {
+        self.bytes(&number.to_le_bytes())
+    }
+
+    /// Adds all that is known of `T`.
+    pub const fn part<T: DeviceData>(self) -> Self {
+        self.number(T::LAYOUT_FINGERPRINT.0)
+            .number(size_of::<T>() as u64)
+            .number(align_of::<T>() as u64)
+            .bytes(&[T::SYSTEM_SCOPE as u8, T::NEEDS_RESIDENT_GRID as u8])
+    }
+
+    const fn bytes(mut self, mut bytes: &[u8]) -> Self {
+        while let [byte, rest @ ..] = bytes {
+            self.0 = (self.0 ^ *byte as u64).wrapping_mul(0x100_0000_01b3);
+            bytes = rest;
+        }
+        self
+    }
+}
+
+/// Defines [`DeviceData::LAYOUT_FINGERPRINT`] from a name, the types within, and any numbers that
+/// change what the bytes mean. Constants that only tune a wait stay out, so that each side can
+/// have its own.
+macro_rules! fingerprint {
+    ($kind:expr $(, $part:ty)* $(; $($number:expr),+)?) => {
+        const LAYOUT_FINGERPRINT: $crate::data::Fingerprint = $crate::data::Fingerprint::new($kind)
+            $(.part::<$part>())*
+            $($(.number($number as u64))+)?;
+    };
+}
+pub(crate) use fingerprint;
 
 /// Implements [`DeviceData`] for a `$name<S>` that has a fixed layout, and only atomics of scope `S`.
 macro_rules! made_of_atomics {
@@ -51,6 +109,7 @@ macro_rules! made_of_atomics {
         // SAFETY: any bytes are valid atomics, and `S` covers at least a workgroup.
         unsafe impl<S: $crate::scope::CrossWave> $crate::DeviceData for $name<S> {
             const SYSTEM_SCOPE: bool = $crate::atomic::Atomic::<u32, S>::SYSTEM_SCOPE;
+            $crate::data::fingerprint!(stringify!($name), $crate::atomic::Atomic<u32, S>);
         }
     };
 }
@@ -61,6 +120,7 @@ macro_rules! plain {
         // SAFETY: any bytes are valid, and nothing changes through a shared reference.
         unsafe impl DeviceData for $type {
             const SYSTEM_SCOPE: bool = true;
+            fingerprint!(stringify!($type));
         }
     )*};
 }
@@ -85,4 +145,5 @@ plain!(
 unsafe impl<T: DeviceData, const N: usize> DeviceData for [T; N] {
     const SYSTEM_SCOPE: bool = T::SYSTEM_SCOPE;
     const NEEDS_RESIDENT_GRID: bool = T::NEEDS_RESIDENT_GRID;
+    fingerprint!("array", T; N);
 }

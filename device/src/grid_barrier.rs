@@ -58,6 +58,7 @@ pub struct GridBarrier {
 unsafe impl DeviceData for GridBarrier {
     const SYSTEM_SCOPE: bool = false;
     const NEEDS_RESIDENT_GRID: bool = true;
+    crate::data::fingerprint!("GridBarrier");
 }
 
 const SENSE: u32 = 1 << 31;

@@ -42,6 +42,7 @@ pub struct LockTable<const N: usize, R: RawLock = TicketLock> {
 // SAFETY: it is an array of locks.
 unsafe impl<const N: usize, R: RawLock + DeviceData> DeviceData for LockTable<N, R> {
     const SYSTEM_SCOPE: bool = R::SYSTEM_SCOPE;
+    crate::data::fingerprint!("LockTable", [R; N]);
 }
 
 impl<const N: usize, R: RawLock> LockTable<N, R> {

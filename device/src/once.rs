@@ -163,6 +163,7 @@ unsafe impl<T: Send + Sync, S: Scope + Sync> Sync for OnceLock<T, S> {}
 unsafe impl<T: DeviceData, S: CrossWave> DeviceData for OnceLock<T, S> {
     const SYSTEM_SCOPE: bool = Once::<S>::SYSTEM_SCOPE && T::SYSTEM_SCOPE;
     const NEEDS_RESIDENT_GRID: bool = T::NEEDS_RESIDENT_GRID;
+    crate::data::fingerprint!("OnceLock", Once<S>, T);
 }
 
 impl<T, S: Scope> OnceLock<T, S> {

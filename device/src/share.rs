@@ -158,6 +158,7 @@ pub struct Counter<S: Strategy = Grid>(Atomic<usize, S::Scope>);
 // SAFETY: it is one atomic.
 unsafe impl<S: Strategy<Scope: CrossWave>> DeviceData for Counter<S> {
     const SYSTEM_SCOPE: bool = Atomic::<usize, S::Scope>::SYSTEM_SCOPE;
+    crate::data::fingerprint!("Counter", Atomic<usize, S::Scope>);
 }
 
 impl<S: Strategy> Counter<S> {

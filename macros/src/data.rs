@@ -2,7 +2,10 @@
 
 use proc_macro2::TokenStream;
 use quote::quote;
-use syn::{Attribute, Error, ItemStruct, Meta, Result, Token, parse_quote, punctuated::Punctuated};
+use syn::{
+    Attribute, Error, ItemStruct, Member, Meta, Result, Token, ext::IdentExt, parse_quote,
+    punctuated::Punctuated,
+};
 
 pub(crate) fn expand(mut item: ItemStruct) -> Result<TokenStream> {
     let name = &item.ident;
@@ -12,6 +15,11 @@ pub(crate) fn expand(mut item: ItemStruct) -> Result<TokenStream> {
     }
 
     let fields: Vec<_> = item.fields.iter().map(|field| &field.ty).collect();
+    let members: Vec<_> = item.fields.members().collect();
+    let labels = members.iter().map(|member| match member {
+        Member::Named(name) => name.unraw().to_string(),
+        Member::Unnamed(position) => position.index.to_string(),
+    });
     let bounds = &mut item.generics.make_where_clause().predicates;
     bounds.push(parse_quote!(Self: Send + 'static));
     for field in &fields {
@@ -25,6 +33,13 @@ pub(crate) fn expand(mut item: ItemStruct) -> Result<TokenStream> {
                 true #(&& <#fields as ::wavelock::DeviceData>::SYSTEM_SCOPE)*;
             const NEEDS_RESIDENT_GRID: bool =
                 false #(|| <#fields as ::wavelock::DeviceData>::NEEDS_RESIDENT_GRID)*;
+            // Names count too, or two fields of one type could change places.
+            const LAYOUT_FINGERPRINT: ::wavelock::launch::Fingerprint =
+                ::wavelock::launch::Fingerprint::new("struct") #(
+                    .name(#labels)
+                    .number(::core::mem::offset_of!(Self, #members) as ::core::primitive::u64)
+                    .part::<#fields>()
+                )*;
         }
     })
 }

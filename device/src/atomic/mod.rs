@@ -44,6 +44,7 @@ unsafe impl<T: Value, S: Scope + Sync> Sync for Atomic<T, S> {}
 // SAFETY: it has the layout of a number, and `S` covers at least a workgroup.
 unsafe impl<T: Value, S: CrossWave> DeviceData for Atomic<T, S> {
     const SYSTEM_SCOPE: bool = matches!(S::LEVEL, Level::System);
+    crate::data::fingerprint!("Atomic", T; S::LEVEL);
 }
 
 impl<T: Value, S: Scope> Atomic<T, S> {

@@ -7,7 +7,7 @@ use crate::{
 
 /// A number that an [`Atomic`](super::Atomic) can hold: `u32`, `i32`, `u64`, `i64`, `usize`,
 /// `isize`, `f32` or `f64`.
-pub trait Value: Sealed + Copy + Send + 'static {
+pub trait Value: Sealed + Copy + crate::DeviceData {
     #[doc(hidden)]
     type Bits: Word;
     #[doc(hidden)]

@@ -11,6 +11,8 @@ pub use call::{Call, Remote};
 pub use param::Param;
 
 #[doc(hidden)]
+pub use crate::data::Fingerprint;
+#[doc(hidden)]
 pub use crate::fault::{Link, Mailbox, Report};
 
 /// Checks the type of an `#[lds]` parameter, and limits it to the kernel's lifetime.

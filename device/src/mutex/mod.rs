@@ -64,6 +64,7 @@ unsafe impl<T: Send, R: RawLock + Sync> Sync for Mutex<T, R> {}
 // SAFETY: it is `repr(C)`, and the value is reached only through the lock.
 unsafe impl<T: DeviceData, R: RawLock + DeviceData> DeviceData for Mutex<T, R> {
     const SYSTEM_SCOPE: bool = R::SYSTEM_SCOPE;
+    crate::data::fingerprint!("Mutex", R, T);
 }
 
 impl<T, R: RawLock> Mutex<T, R> {

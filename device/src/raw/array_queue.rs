@@ -138,6 +138,7 @@ unsafe impl<S: Scope, const TURN: u32> RawLock for ArrayQueueLock<S, TURN> {
 // SAFETY: it is `repr(C)` and made of atomics.
 unsafe impl<S: CrossWave, const TURN: u32> DeviceData for ArrayQueueLock<S, TURN> {
     const SYSTEM_SCOPE: bool = Atomic::<u64, S>::SYSTEM_SCOPE;
+    crate::data::fingerprint!("ArrayQueueLock", Atomic<u64, S>);
 }
 
 impl<S: Scope, const TURN: u32> Default for ArrayQueueLock<S, TURN> {

@@ -171,6 +171,7 @@ unsafe impl<S: Scope, const K: u32, const PAUSE: u32> RawLock for PseudoLock<S, 
 // SAFETY: it is one atomic.
 unsafe impl<S: CrossWave, const K: u32, const PAUSE: u32> DeviceData for PseudoLock<S, K, PAUSE> {
     const SYSTEM_SCOPE: bool = Atomic::<u64, S>::SYSTEM_SCOPE;
+    crate::data::fingerprint!("PseudoLock", Atomic<u64, S>);
 }
 
 impl<S: Scope, const K: u32, const PAUSE: u32> Default for PseudoLock<S, K, PAUSE> {

@@ -111,6 +111,7 @@ unsafe impl<S: Scope, const TURN: u32> RawLock for TicketLock<S, TURN> {
 // SAFETY: it is one atomic.
 unsafe impl<S: CrossWave, const TURN: u32> DeviceData for TicketLock<S, TURN> {
     const SYSTEM_SCOPE: bool = Atomic::<u64, S>::SYSTEM_SCOPE;
+    crate::data::fingerprint!("TicketLock", Atomic<u64, S>);
 }
 
 impl<S: Scope, const TURN: u32> Default for TicketLock<S, TURN> {

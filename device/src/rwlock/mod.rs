@@ -63,6 +63,7 @@ unsafe impl<T: Send + Sync, S: Scope + Sync> Sync for RwLock<T, S> {}
 unsafe impl<T: DeviceData, S: CrossWave> DeviceData for RwLock<T, S> {
     const SYSTEM_SCOPE: bool = Atomic::<u64, S>::SYSTEM_SCOPE && T::SYSTEM_SCOPE;
     const NEEDS_RESIDENT_GRID: bool = T::NEEDS_RESIDENT_GRID;
+    crate::data::fingerprint!("RwLock", Atomic<u64, S>, T);
 }
 
 impl<T, S: Scope> RwLock<T, S> {

@@ -68,6 +68,7 @@ pub type BinarySemaphore<S = Agent> = Semaphore<S, 1>;
 // SAFETY: it is one atomic.
 unsafe impl<S: CrossWave, const MAX: u32> DeviceData for Semaphore<S, MAX> {
     const SYSTEM_SCOPE: bool = Atomic::<u64, S>::SYSTEM_SCOPE;
+    crate::data::fingerprint!("Semaphore", Atomic<u64, S>; MAX);
 }
 
 impl<S: Scope, const MAX: u32> Semaphore<S, MAX> {
