@@ -4,6 +4,9 @@ use std::path::Path;
 
 use crate::Target;
 
+/// LLVM's option that keeps functions with locals out of recursive callers.
+const SMALL_RECURSIVE_FRAMES: &str = "-recursive-inline-max-stacksize=64";
+
 /// The flags that shape a crate's bitcode, on which `core` and the kernels must agree.
 pub(crate) fn codegen(target: &Target) -> Vec<String> {
     let mut flags = vec![format!("-Ctarget-cpu={}", target.processor())];
@@ -19,9 +22,14 @@ pub(crate) fn codegen(target: &Target) -> Vec<String> {
             "-Cembed-bitcode=yes",
             // For correctness: this pass copies a ballot or a barrier into both arms of a branch.
             "-Zmir-enable-passes=-JumpThreading",
+            // Leaves functions without `#[inline]` to LLVM, which minds the stack. rustc would put the
+            // 4 KiB buffer of `core`'s small sort into every level of the quicksort that calls it.
+            "-Zinline-mir-threshold=0",
+            "-Zinline-mir-forwarder-threshold=0",
         ]
         .map(String::from),
     );
+    flags.push(format!("-Cllvm-args={SMALL_RECURSIVE_FRAMES}"));
     flags.push(if target.is_nvidia() {
         // `fence.acquire` came with PTX 8.6.
         "-Ctarget-feature=+ptx86".into()
@@ -69,6 +77,9 @@ fn linker(target: &Target) -> Vec<String> {
         "--no-undefined".into(),
         // For correctness: otherwise LLVM reads locked data through the scalar cache, which no acquire invalidates.
         "-plugin-opt=-amdgpu-scalarize-global-loads=false".into(),
+        // For correctness: in LLVM 22 this pass gets an address wrong in `core`'s sort of 16-byte elements.
+        "-plugin-opt=-disable-separate-const-offset-from-gep".into(),
+        format!("-plugin-opt={SMALL_RECURSIVE_FRAMES}"),
         format!(
             "-plugin-opt=-amdhsa-code-object-version={}",
             target.code_object_version()

@@ -21,13 +21,17 @@ pub fn code(target: &str) -> &'static [u8] {
     found.expect("build.rs names the target").1
 }
 
-/// The device that `WAVELOCK_BACKEND` chooses, else the simulator, even where there is a GPU.
-pub fn device() -> Device {
-    let options = match env::var_os("WAVELOCK_BACKEND") {
+/// For the back end that `WAVELOCK_BACKEND` chooses, else the simulator, even where there is a GPU.
+pub fn options() -> Options {
+    match env::var_os("WAVELOCK_BACKEND") {
         Some(_) => Options::new(),
         None => Options::new().backend(Backend::Sim),
-    };
-    options.open(CODE).unwrap()
+    }
+}
+
+/// The device that [`options`] opens.
+pub fn device() -> Device {
+    options().open(CODE).unwrap()
 }
 
 /// Checks that `device` still gives right answers.

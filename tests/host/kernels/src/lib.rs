@@ -2,6 +2,8 @@
 
 #![no_std]
 
+pub mod platform;
+
 use wavelock::atomic::Atomic;
 use wavelock::atomic::Ordering::{Acquire, Relaxed, Release};
 use wavelock::grid::{self, StrideMut};

@@ -3,4 +3,5 @@
 mod checks;
 mod launching;
 mod memory;
+mod stack;
 mod stopping;
