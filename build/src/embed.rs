@@ -4,9 +4,11 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::{env, fs, panic, thread};
 
+use wavelock_gfx::Name;
+
 use crate::error::{At, Result};
 use crate::kernels::{Built, Job};
-use crate::{Error, Kernels, Target, files, target};
+use crate::{Error, Kernels, Target, Toolchain, files, link_rocm, target};
 
 /// Writes `wavelock_kernels.rs`: one expression of type `&[(&str, &[u8])]`, each target's name and code.
 pub(crate) fn run(kernels: &Kernels) -> Result<()> {
@@ -20,16 +22,16 @@ pub(crate) fn run(kernels: &Kernels) -> Result<()> {
 
     let mut entries = String::new();
     if env::var_os("DOCS_RS").is_none() {
-        let targets = choose_targets(
-            &env::var_os("WAVELOCK_GFX")
-                .unwrap_or_default()
-                .to_string_lossy(),
-            &kernels.targets,
-        )?;
-        let builds = build_all(
-            &kernels.prepare(Some(outer_target_dir(&out_dir)))?,
-            &targets,
-        )?;
+        link_rocm();
+        let job = kernels.prepare(Some(outer_target_dir(&out_dir)))?;
+        if let Some(warning) = job.toolchain.warning() {
+            println!("cargo::warning={warning}");
+        }
+        let variable = env::var_os("WAVELOCK_GFX").unwrap_or_default();
+        let targets = choose_targets(&variable.to_string_lossy(), &kernels.targets, || {
+            present_and_known(&job.toolchain)
+        })?;
+        let builds = build_all(&job, &targets)?;
         tell_cargo(&builds);
         for (target, built) in targets.iter().zip(&builds) {
             // A copy, because another profile's build script may link the original again.
@@ -47,7 +49,11 @@ pub(crate) fn run(kernels: &Kernels) -> Result<()> {
     .at(&path)
 }
 
-fn choose_targets(variable: &str, given: &[String]) -> Result<Vec<Target>> {
+fn choose_targets(
+    variable: &str,
+    given: &[String],
+    present: impl FnOnce() -> Vec<Target>,
+) -> Result<Vec<Target>> {
     let mut names: Vec<_> = variable
         .split([',', ';', ' '])
         .filter(|name| !name.is_empty())
@@ -55,17 +61,29 @@ fn choose_targets(variable: &str, given: &[String]) -> Result<Vec<Target>> {
     if names.is_empty() {
         names.extend(given.iter().map(String::as_str));
     }
-    if names.is_empty() {
-        return Ok(target::distinct(
-            [Target::default()].into_iter().chain(Target::present()),
-        ));
+    let mut targets = match names.is_empty() {
+        true => present(),
+        false => names.into_iter().map(str::parse).collect::<Result<_>>()?,
+    };
+    // Without a simulated target, tests would fail on a machine with an older or newer GPU.
+    let only_ptx = !targets.is_empty() && targets.iter().all(Target::is_nvidia);
+    if !only_ptx && !targets.iter().any(|target| target.0.is_simulated()) {
+        targets.push(Target(Name::default()));
     }
-    Ok(target::distinct(
-        names
-            .into_iter()
-            .map(str::parse)
-            .collect::<Result<Vec<_>>>()?,
-    ))
+    Ok(target::distinct(targets))
+}
+
+/// A GPU that is newer than the compiler must not keep its owner from building for the simulator.
+fn present_and_known(toolchain: &Toolchain) -> Vec<Target> {
+    for variable in wavelock_gfx::VARIABLES {
+        println!("cargo::rerun-if-env-changed={variable}");
+    }
+    let mut targets = Target::present();
+    targets.retain(|target| {
+        let warn = |error: &Error| println!("cargo::warning={error}");
+        toolchain.check(target).inspect_err(warn).is_ok()
+    });
+    targets
 }
 
 /// The target folder of the running cargo, in which debug and release builds, `check` and clippy can share
@@ -148,7 +166,7 @@ mod tests {
 
     fn names(variable: &str, given: &[&str]) -> Vec<String> {
         let given: Vec<_> = given.iter().map(ToString::to_string).collect();
-        choose_targets(variable, &given)
+        choose_targets(variable, &given, || vec!["gfx1010".parse().unwrap()])
             .unwrap()
             .iter()
             .map(Target::to_string)
@@ -162,6 +180,21 @@ mod tests {
             ["gfx90a", "gfx1100"]
         );
         assert_eq!(names("", &["gfx950", "sm_90"]), ["gfx950", "sm_90"]);
-        assert_eq!(names("", &[])[0], Target::default().to_string());
+        assert_eq!(names("", &[])[0], "gfx1010");
+    }
+
+    #[test]
+    fn amd_targets_that_are_not_simulated_get_one_that_is() {
+        assert_eq!(names("", &[]), ["gfx1010", "gfx942"]);
+        assert_eq!(names("gfx906,sm_90", &[]), ["gfx906", "sm_90", "gfx942"]);
+        assert_eq!(
+            names("gfx906,gfx11-generic", &[]),
+            ["gfx906", "gfx11-generic"]
+        );
+        assert_eq!(names("sm_90", &[]), ["sm_90"]);
+        assert_eq!(
+            choose_targets("", &[], Vec::new).unwrap(),
+            ["gfx942".parse().unwrap()]
+        );
     }
 }

@@ -3,6 +3,9 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
+/// [`Toolchain::TESTED`](crate::Toolchain::TESTED).
+pub(crate) const TESTED_RUST: &str = "1.96.0";
+
 /// Why kernels could not be built. Each message names the cause and, where there is one, the fix.
 ///
 /// ```
@@ -17,10 +20,11 @@ pub enum Error {
     #[error(
         "no Rust toolchain here can compile GPU code; that takes Rust 1.96 or later with rust-src\n\
          {rejected}\
-         Install one with\n    rustup toolchain install nightly --component rust-src\n\
+         Install the tested one with\n    rustup toolchain install {tested} --component rust-src\n\
          or\n    micromamba create -c conda-forge \
-         -p \"${{XDG_CACHE_HOME:-$HOME/.cache}}/wavelock/rust-1.96.0\" rust=1.96.0 rust-src=1.96.0\n\
-         or set WAVELOCK_TOOLCHAIN to the sysroot of one"
+         -p \"${{XDG_CACHE_HOME:-$HOME/.cache}}/wavelock/rust-{tested}\" rust={tested} rust-src={tested}\n\
+         or set WAVELOCK_TOOLCHAIN to the sysroot of one",
+        tested = TESTED_RUST
     )]
     #[non_exhaustive]
     NoToolchain {

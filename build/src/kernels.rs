@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::Once;
 
 use crate::cargo::{self, Package, Report};
 use crate::error::Result;
@@ -59,8 +60,11 @@ impl Kernels {
     /// In a build script: builds the code that `wavelock_host::kernels!()` embeds in the program.
     ///
     /// It builds for the targets in the variable `WAVELOCK_GFX`, or else those given to
-    /// [`targets`](Self::targets), or else the AMD GPUs in this machine, or else gfx942 for the simulator.
-    /// On docs.rs it builds nothing. The script runs again when the kernel crate or a dependency changes.
+    /// [`targets`](Self::targets), or else the AMD GPUs that are [present](Target::present). If none of these
+    /// is simulated, it adds gfx942 for the simulator, unless all are NVIDIA's. On docs.rs it builds nothing.
+    /// The script runs again when the kernel crate or a dependency changes.
+    ///
+    /// It also calls [`link_rocm`](crate::link_rocm).
     ///
     /// On failure this prints the compiler's errors and ends the process, which fails the build.
     pub fn embed(self) {
@@ -84,7 +88,12 @@ impl Kernels {
     /// # Errors
     /// If there is no [`Toolchain`], it does not know the target, or the crate does not compile.
     pub fn build(&self, target: &Target) -> Result<PathBuf> {
-        let built = self.prepare(None)?.build(target)?;
+        static WARNED: Once = Once::new();
+        let job = self.prepare(None)?;
+        if let Some(warning) = job.toolchain.warning() {
+            WARNED.call_once(|| eprintln!("warning: {warning}"));
+        }
+        let built = job.build(target)?;
         eprint!("{}", built.warnings.concat());
         Ok(built.code)
     }

@@ -14,6 +14,7 @@
 //! |---|---|
 //! | `WAVELOCK_GFX` | the [`Target`]s that [`Kernels::embed`] builds, separated by commas |
 //! | `WAVELOCK_TOOLCHAIN` | the sysroot of the compiler for device code |
+//! | `HIP_PATH`, `ROCM_PATH` | where ROCm is, if not in `/opt/rocm`: see [`link_rocm`] |
 //! | `XDG_CACHE_HOME` | where `wavelock/`, with `core` compiled for each target, is kept |
 
 mod cargo;
@@ -22,13 +23,16 @@ mod error;
 mod files;
 mod flags;
 mod inputs;
+mod installation;
 mod kernels;
 mod link;
+mod rocm;
 mod sysroot;
 mod target;
 mod toolchain;
 
 pub use error::Error;
 pub use kernels::Kernels;
+pub use rocm::link_rocm;
 pub use target::Target;
 pub use toolchain::Toolchain;

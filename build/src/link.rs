@@ -74,7 +74,10 @@ impl Library<'_> {
                 target.triple(),
             ])
             .args(flags);
-        rustc.arg("--extern").arg(assignment("kernels", &self.rlib));
+        // Newer cargos leave the metadata out of the rlib.
+        for file in [&self.rlib, &self.rlib.with_extension("rmeta")] {
+            rustc.arg("--extern").arg(assignment("kernels", file));
+        }
         for dir in self.dependency_dirs() {
             rustc.arg("-L").arg(assignment("dependency", dir));
         }

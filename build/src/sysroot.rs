@@ -10,7 +10,10 @@ use crate::cargo::{self, Report};
 use crate::error::{At, Result};
 use crate::{Error, Target, Toolchain, files, flags};
 
-/// The sysroot for `target`, built if it is missing: in the user's cache, or else under `fallback`.
+/// The size and path of each of a sysroot's files, one a line.
+const CONTENTS: &str = "contents";
+
+/// The sysroot for `target`, built if any of it is missing: in the user's cache, or else under `fallback`.
 pub(crate) fn ensure(toolchain: &Toolchain, target: &Target, fallback: &Path) -> Result<PathBuf> {
     let mut flags = flags::codegen(target);
     flags.extend(
@@ -23,7 +26,7 @@ pub(crate) fn ensure(toolchain: &Toolchain, target: &Target, fallback: &Path) ->
     );
 
     let mut key = DefaultHasher::new();
-    (toolchain.identity(), &flags).hash(&mut key);
+    (toolchain.identity(), toolchain.sysroot(), &flags).hash(&mut key);
     let name = format!(
         "{}-{}-{:016x}",
         target.processor(),
@@ -33,9 +36,9 @@ pub(crate) fn ensure(toolchain: &Toolchain, target: &Target, fallback: &Path) ->
 
     let ensure_in = |cache: &Path| {
         let sysroot = cache.join("sysroots").join(&name);
-        if !sysroot.exists() {
+        if !is_whole(&sysroot) {
             let _lock = files::lock(&sysroot)?;
-            if !sysroot.exists() {
+            if !is_whole(&sysroot) {
                 build(toolchain, target, &flags, &sysroot)?;
             }
         }
@@ -47,12 +50,25 @@ pub(crate) fn ensure(toolchain: &Toolchain, target: &Target, fallback: &Path) ->
     }
 }
 
-/// Builds beside `sysroot` and renames, so that a sysroot which exists is whole.
+/// Cache cleaners delete single files.
+fn is_whole(sysroot: &Path) -> bool {
+    let is_there = |line: &str| {
+        let (size, file) = line.split_once(' ')?;
+        Some(fs::metadata(sysroot.join(file)).ok()?.len() == size.parse::<u64>().ok()?)
+    };
+    fs::read_to_string(sysroot.join(CONTENTS))
+        .is_ok_and(|list| !list.is_empty() && list.lines().all(|line| is_there(line) == Some(true)))
+}
+
+/// Builds beside `sysroot` and renames, so that no other build sees half of it.
 fn build(toolchain: &Toolchain, target: &Target, flags: &[String], sysroot: &Path) -> Result<()> {
     let scratch = sysroot.with_added_extension("partial");
+    for remains in [sysroot, &scratch].into_iter().filter(|dir| dir.exists()) {
+        fs::remove_dir_all(remains).at(remains)?;
+    }
     let staged = scratch.join("sysroot");
-    let libraries = staged.join("lib/rustlib").join(target.triple()).join("lib");
-    fs::create_dir_all(&libraries).at(&libraries)?;
+    let libraries = Path::new("lib/rustlib").join(target.triple()).join("lib");
+    fs::create_dir_all(staged.join(&libraries)).at(&staged)?;
 
     let manifest = scratch.join("Cargo.toml");
     fs::write(&manifest, manifest_text(toolchain)).at(&manifest)?;
@@ -76,9 +92,19 @@ fn build(toolchain: &Toolchain, target: &Target, flags: &[String], sysroot: &Pat
         .artifacts
         .iter()
         .filter(|artifact| artifact.manifest_path != manifest);
-    for rlib in dependencies.filter_map(|artifact| artifact.file("rlib")) {
-        fs::rename(rlib, libraries.join(rlib.file_name().unwrap_or_default())).at(rlib)?;
+    let mut contents = String::new();
+    // Newer cargos leave the metadata out of the rlib.
+    let files = dependencies.flat_map(|artifact| ["rlib", "rmeta"].map(|kind| artifact.file(kind)));
+    for file in files.flatten() {
+        let place = libraries.join(file.file_name().unwrap_or_default());
+        contents += &format!(
+            "{} {}\n",
+            fs::metadata(file).at(file)?.len(),
+            place.display()
+        );
+        fs::rename(file, staged.join(place)).at(file)?;
     }
+    fs::write(staged.join(CONTENTS), contents).at(&staged)?;
     fs::rename(&staged, sysroot).at(sysroot)?;
     fs::remove_dir_all(&scratch).at(&scratch)
 }

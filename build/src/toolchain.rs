@@ -5,15 +5,16 @@ use std::ffi::OsStr;
 use std::path::{self, Path, PathBuf};
 use std::process::Command;
 
-use crate::error::{At, Result};
-use crate::{Error, Target, files};
+use crate::error::{At, Result, TESTED_RUST};
+use crate::{Error, Target, files, installation};
 
 /// Older compilers omit LLVM's `convergent` attribute, so the optimiser may break cross-lane code.
 const OLDEST_MINOR: u32 = 96;
 
 /// A Rust toolchain that can compile device code: version 1.96 or later, with `rust-src`.
 ///
-/// It need not be a nightly: `RUSTC_BOOTSTRAP` is set, for the device build alone.
+/// Only [one release](Self::TESTED) is tested. It need not be a nightly:
+/// `RUSTC_BOOTSTRAP` is set, for the device build alone.
 ///
 /// ```
 /// match wavelock_build::Toolchain::find() {
@@ -30,8 +31,13 @@ pub struct Toolchain {
 }
 
 impl Toolchain {
-    /// The toolchain that `WAVELOCK_TOOLCHAIN` names. Without that variable, the first that will do of the
-    /// active toolchain, rustup's nightly, and the one in [`cache_dir`](Self::cache_dir).
+    /// The release that wavelock is tested with, 1.96.0. Its flags work around what this release's optimiser does to
+    /// locks and barriers, and another release may need others.
+    pub const TESTED: &str = TESTED_RUST;
+
+    /// The toolchain that `WAVELOCK_TOOLCHAIN` names. Without that variable, the first that will do of
+    /// rustup's [`TESTED`](Self::TESTED), the one in [`cache_dir`](Self::cache_dir), the active toolchain,
+    /// and rustup's nightly.
     ///
     /// # Errors
     /// If there is none. The message says what each candidate lacks.
@@ -40,14 +46,15 @@ impl Toolchain {
             let sysroot = path::absolute(&sysroot).at(&sysroot)?;
             return Self::open(&sysroot).map_err(|problem| Error::Toolchain { sysroot, problem });
         }
-        let candidates: [fn() -> Option<PathBuf>; 3] = [
+        let candidates: [fn() -> Option<PathBuf>; 4] = [
+            || sysroot_of(Command::new("rustup").args(["run", Self::TESTED, "rustc"])),
+            || Self::cache_dir().filter(|dir| dir.exists()),
             || {
                 sysroot_of(&mut Command::new(
                     env::var_os("RUSTC").unwrap_or("rustc".into()),
                 ))
             },
             || sysroot_of(Command::new("rustup").args(["run", "nightly", "rustc"])),
-            || Self::cache_dir().filter(|dir| dir.exists()),
         ];
         let mut rejected = String::new();
         for sysroot in candidates.iter().filter_map(|candidate| candidate()) {
@@ -64,9 +71,9 @@ impl Toolchain {
         Err(Error::NoToolchain { rejected })
     }
 
-    /// The last place where [`find`](Self::find) looks: `wavelock/rust-1.96.0` in the user's cache.
+    /// Where [`find`](Self::find) looks for a toolchain from elsewhere than rustup: `wavelock/rust-1.96.0` in the user's cache.
     pub fn cache_dir() -> Option<PathBuf> {
-        Some(files::user_cache()?.join("rust-1.96.0"))
+        Some(files::user_cache()?.join(format!("rust-{}", Self::TESTED)))
     }
 
     /// The folder that holds the toolchain's `bin` and `lib`.
@@ -77,6 +84,22 @@ impl Toolchain {
     /// The compiler's release, such as `1.96.0` or `1.97.0-nightly`.
     pub fn version(&self) -> &str {
         &self.version
+    }
+
+    /// Whether this is the [`TESTED`](Self::TESTED) release. A build with any other warns.
+    pub fn is_tested(&self) -> bool {
+        self.version == Self::TESTED
+    }
+
+    /// What a build tells its user about this toolchain.
+    pub(crate) fn warning(&self) -> Option<String> {
+        let (version, tested) = (&self.version, Self::TESTED);
+        (!self.is_tested()).then(|| {
+            format!(
+                "GPU code is compiled by Rust {version}, which is untested and may miscompile locks and \
+                 barriers; install the tested one with `rustup toolchain install {tested} --component rust-src`"
+            )
+        })
     }
 
     /// Checks that the compiler knows the target's processor, which every build also does.
@@ -113,11 +136,11 @@ impl Toolchain {
             "run rustc",
         )
         .map_err(|_| "has no bin/rustc that runs")?;
-        let version = identity
-            .lines()
-            .find_map(|line| line.strip_prefix("release: "))
+        let field = |name| identity.lines().find_map(|line| line.strip_prefix(name));
+        let version = field("release: ")
             .unwrap_or("of no known version")
             .to_owned();
+        let host = field("host: ").unwrap_or_default().to_owned();
         let toolchain = Self {
             sysroot: sysroot.to_owned(),
             version,
@@ -129,6 +152,8 @@ impl Toolchain {
             Err("lacks rust-src (`rustup component add rust-src` adds it)".into())
         } else if !program(sysroot, "cargo").is_file() {
             Err("has no bin/cargo".into())
+        } else if let Some(file) = installation::missing_file(sysroot, &host) {
+            Err(format!("is damaged: it lacks {}", file.display()))
         } else {
             Ok(toolchain)
         }

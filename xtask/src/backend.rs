@@ -6,13 +6,9 @@ use std::path::Path;
 use anyhow::{Result, bail, ensure};
 use clap::{Args, ValueEnum};
 use wavelock_build::Target;
+use wavelock_gfx::{Name, Processor};
 
-use crate::hip::{self, Rocm};
-
-/// The processors that the simulator models. They stand here so that another is refused before it is compiled for.
-pub(crate) const SIMULATED: [&str; 6] = [
-    "gfx942", "gfx1100", "gfx90a", "gfx950", "gfx1030", "gfx1201",
-];
+use crate::rocm::{self, Rocm};
 
 #[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
 pub(crate) enum Backend {
@@ -49,6 +45,7 @@ pub(crate) struct Device {
 
 /// What this machine has.
 struct Machine {
+    /// HIP opens the first.
     amd_gpus: Vec<Target>,
     has_rocm: bool,
     /// What runs kernels when no AMD GPU can.
@@ -63,17 +60,14 @@ impl Machine {
             fallback,
         }
     }
-
-    /// Whether HIP can run `target` here, or with `None`, anything at all.
-    fn runs(&self, target: Option<&Target>) -> bool {
-        let runs =
-            |gpu: &Target| target.is_none_or(|target| is_variant_of(target, &gpu.to_string()));
-        self.has_rocm && self.amd_gpus.iter().any(runs)
-    }
 }
 
-fn is_variant_of(target: &Target, processor: &str) -> bool {
-    target.to_string().split('-').next() == Some(processor)
+fn runs_on(target: &Target, gpu: &Target) -> bool {
+    wavelock_gfx::runs_on(&target.to_string(), &gpu.to_string())
+}
+
+fn is_simulated(target: &Target) -> bool {
+    (target.to_string().parse()).is_ok_and(|name: Name| name.is_simulated())
 }
 
 pub(crate) fn has_nvidia_gpu() -> bool {
@@ -95,17 +89,41 @@ impl Choice {
         }))
     }
 
+    /// The back end that `machine` suggests, and why if that leaves an AMD GPU idle.
+    fn automatic(&self, machine: &Machine) -> Result<(Backend, Option<String>)> {
+        let (gpus, fallback) = (&machine.amd_gpus, machine.fallback);
+        Ok(match (&self.gfx, gpus.first()) {
+            (Some(target), _) if target.is_nvidia() => (Backend::Cuda, None),
+            (None, None) => (fallback, None),
+            (Some(_), None) => (Backend::Sim, None),
+            (Some(target), Some(first)) if !runs_on(target, first) => {
+                ensure!(
+                    !gpus.iter().any(|gpu| runs_on(target, gpu)),
+                    "HIP opens the {first}; choose the {target} with HIP_VISIBLE_DEVICES, or use `--backend sim`"
+                );
+                (
+                    Backend::Sim,
+                    Some(format!("the {first} cannot run {target}")),
+                )
+            }
+            (_, Some(_)) if machine.has_rocm => (Backend::Hip, None),
+            (target, Some(first)) => (
+                target.as_ref().map_or(fallback, |_| Backend::Sim),
+                Some(format!("the {first} needs ROCm; {}", rocm::INSTALL)),
+            ),
+        })
+    }
+
     fn on(&self, machine: &Machine) -> Result<Device> {
-        let backend = self.backend.unwrap_or(match &self.gfx {
-            Some(target) if target.is_nvidia() => Backend::Cuda,
-            target if machine.runs(target.as_ref()) => Backend::Hip,
-            Some(_) => Backend::Sim,
-            None => machine.fallback,
-        });
+        let (backend, why_idle) = match self.backend {
+            Some(backend) => (backend, None),
+            None => self.automatic(machine)?,
+        };
         let target = match (&self.gfx, backend, machine.amd_gpus.first()) {
             (Some(target), ..) | (None, Backend::Hip, Some(target)) => target.clone(),
+            (None, Backend::Sim, Some(gpu)) if is_simulated(gpu) => gpu.clone(),
             (None, Backend::Cuda, _) => "sm_90".parse()?,
-            (None, ..) => "gfx942".parse()?,
+            (None, ..) => Processor::DEFAULT.parse()?,
         };
         if target.is_nvidia() != (backend == Backend::Cuda) {
             bail!(
@@ -115,13 +133,16 @@ impl Choice {
         ensure!(
             backend != Backend::Hip || machine.has_rocm,
             "the hip back end needs ROCm, which was not found; use `--backend sim`, or {}",
-            hip::INSTALL
+            rocm::INSTALL
         );
         ensure!(
-            backend != Backend::Sim || SIMULATED.iter().any(|gfx| is_variant_of(&target, gfx)),
+            backend != Backend::Sim || is_simulated(&target),
             "{target} is not a target of the simulator; choose one of {}",
-            SIMULATED.join(", ")
+            Vec::from_iter(Processor::simulated().map(|processor| processor.name)).join(", ")
         );
+        if let Some(why) = why_idle {
+            eprintln!("warning: using the {backend} back end, because {why}");
+        }
         Ok(Device { backend, target })
     }
 }
@@ -138,7 +159,11 @@ mod tests {
     ) -> String {
         let target = |name: &str| name.parse().unwrap();
         let machine = Machine {
-            amd_gpus: gpu.map(target).into_iter().collect(),
+            amd_gpus: gpu
+                .iter()
+                .flat_map(|gpus| gpus.split(','))
+                .map(target)
+                .collect(),
             has_rocm,
             fallback: Backend::Sim,
         };
@@ -164,7 +189,12 @@ mod tests {
             choose(Some("gfx1100"), true, None, Some("gfx90a")),
             "sim gfx90a"
         );
-        assert_eq!(choose(Some("gfx1102"), false, None, None), "sim gfx942");
+        assert_eq!(
+            choose(Some("gfx1151"), true, None, Some("gfx11-generic")),
+            "hip gfx11-generic"
+        );
+        assert_eq!(choose(Some("gfx1102"), false, None, None), "sim gfx1102");
+        assert_eq!(choose(Some("gfx906"), false, None, None), "sim gfx942");
         assert_eq!(choose(None, true, None, None), "sim gfx942");
     }
 
@@ -176,7 +206,7 @@ mod tests {
 
     #[test]
     fn a_back_end_that_cannot_work_is_refused() {
-        assert!(choose(None, false, None, Some("gfx906")).contains("choose one of gfx942"));
+        assert!(choose(None, false, None, Some("gfx906")).contains("choose one of gfx90a"));
         assert!(
             choose(None, false, Some(Backend::Sim), Some("sm_90")).contains("cannot run sm_90")
         );
@@ -184,5 +214,9 @@ mod tests {
             choose(None, false, Some(Backend::Cuda), Some("gfx942")).contains("cannot run gfx942")
         );
         assert!(choose(Some("gfx942"), false, Some(Backend::Hip), None).contains("needs ROCm"));
+        assert!(
+            choose(Some("gfx1036,gfx1100"), true, None, Some("gfx1100"))
+                .contains("HIP_VISIBLE_DEVICES")
+        );
     }
 }

@@ -1,13 +1,16 @@
 //! What this machine has, and how to get what it lacks.
 
+use std::env;
 use std::fmt::Display;
 use std::fs::File;
+use std::path::Path;
 
-use wavelock_build::{Error, Target, Toolchain};
+use wavelock_build::{Target, Toolchain};
 
 use crate::backend::{self, Choice};
-use crate::hip::{self, Rocm};
-use crate::{kernels, shell};
+use crate::rocm::{self, Rocm};
+use crate::toolchain::Installer;
+use crate::{shell, stable};
 
 /// Installs and builds nothing.
 pub(crate) fn report() -> String {
@@ -43,7 +46,7 @@ pub(crate) fn report() -> String {
         ),
         tool(
             "stable Rust",
-            crate::test::has_stable(),
+            stable::is_installed(),
             "rustup toolchain install stable",
         ),
         topic("ROCm", rocm(&gpus)),
@@ -55,25 +58,32 @@ pub(crate) fn report() -> String {
 }
 
 fn toolchain(gpus: &[Target]) -> String {
-    match Toolchain::find() {
+    let found = Toolchain::find();
+    let mut lines = Vec::new();
+    match &found {
         Ok(toolchain) => {
-            let found = format!(
-                "Rust {} in {}",
-                toolchain.version(),
-                toolchain.sysroot().display()
-            );
-            match gpus.iter().try_for_each(|gpu| toolchain.check(gpu)) {
-                Ok(()) => found,
-                Err(error) => format!("{found}\n{error}\nfix: rustup update nightly"),
+            let (version, sysroot) = (toolchain.version(), toolchain.sysroot().display());
+            lines.push(format!("Rust {version} in {sysroot}"));
+            if !toolchain.is_tested() {
+                lines.push(format!(
+                    "untested: only Rust {} is tested",
+                    Toolchain::TESTED
+                ));
+            }
+            if let Err(error) = gpus.iter().try_for_each(|gpu| toolchain.check(gpu)) {
+                lines.push(error.to_string());
+                lines.push("fix: set WAVELOCK_TOOLCHAIN to the sysroot of a newer Rust".into());
             }
         }
-        Err(error @ Error::NoToolchain { .. }) if kernels::can_install() => {
-            format!(
-                "{error}\nor run `cargo xtask build`, which installs conda-forge's with micromamba"
-            )
-        }
-        Err(error) => error.to_string(),
+        Err(error) => lines.push(error.to_string()),
     }
+    if let Some(installer) = Installer::needed_for(found.as_ref().ok()) {
+        let (version, program) = (Toolchain::TESTED, installer.program());
+        lines.push(format!(
+            "fix: `cargo xtask build` installs Rust {version} with {program}"
+        ));
+    }
+    lines.join("\n")
 }
 
 fn tool(name: &str, is_present: bool, fix: &str) -> String {
@@ -95,27 +105,31 @@ fn rocm(gpus: &[Target]) -> String {
     };
     match Rocm::find() {
         Some(rocm) => rocm.root().display().to_string(),
-        None => format!("not found; {consequence}\nfix: {}", hip::INSTALL),
+        None => format!("not found; {consequence}\nfix: {}", rocm::INSTALL),
     }
 }
 
 fn amd_gpus(gpus: &[Target]) -> String {
-    if gpus.is_empty() {
-        return "none; if there is one, load its driver with `sudo modprobe amdgpu`".into();
+    let is_wsl = Path::new("/dev/dxg").exists();
+    let mut lines = vec![match gpus {
+        [] if is_wsl => "none that HIP opens; under WSL2 that takes ROCm for WSL".into(),
+        [] => "none visible; if there is one, load its driver with `sudo modprobe amdgpu`".into(),
+        _ => Vec::from_iter(gpus.iter().map(Target::to_string)).join(", "),
+    }];
+    for name in wavelock_gfx::VARIABLES {
+        lines.extend(env::var_os(name).map(|value| format!("with {name}={}", value.display())));
     }
-    let names = gpus
-        .iter()
-        .map(Target::to_string)
-        .collect::<Vec<_>>()
-        .join(", ");
-    match File::options().read(true).write(true).open("/dev/kfd") {
-        Ok(_) => names,
-        Err(error) => format!(
-            "{names}, but /dev/kfd cannot be opened: {error}\n\
+    if !gpus.is_empty()
+        && !is_wsl
+        && let Err(error) = File::options().read(true).write(true).open("/dev/kfd")
+    {
+        lines.push(format!(
+            "/dev/kfd cannot be opened: {error}\n\
              fix: `sudo usermod -aG render,video $USER`, then log in again\n\
              fix, in a container: `--device /dev/kfd --device /dev/dri`"
-        ),
+        ));
     }
+    lines.join("\n")
 }
 
 fn topic(name: &str, text: impl Display) -> String {

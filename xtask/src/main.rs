@@ -2,12 +2,14 @@
 
 mod backend;
 mod doctor;
-mod hip;
 mod kernels;
 mod mutation;
+mod rocm;
 mod runner;
 mod shell;
-mod test;
+mod stable;
+mod steps;
+mod toolchain;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -30,8 +32,8 @@ enum Task {
     Run(Run),
     /// Compile kernels to target/gpu/GFX/
     Build {
-        /// Targets such as gfx942, gfx1100-wave64 or sm_90, separated by commas
-        #[arg(long, value_delimiter = ',', default_values_t = [Target::default()])]
+        /// Targets such as gfx942, gfx1100-wave64 or sm_90, separated by commas [default: the GPU's, else gfx942]
+        #[arg(long, value_delimiter = ',')]
         gfx: Vec<Target>,
         /// A kernel crate to build in place of the suite's
         #[arg(long, value_name = "DIR")]
@@ -50,8 +52,8 @@ enum Task {
     },
     /// Build the suite as one file in target/dist/, for a GPU machine that has no Rust
     Dist {
-        /// The targets whose code it carries, separated by commas
-        #[arg(long, value_delimiter = ',', default_values_t = [Target::default()])]
+        /// The targets whose code it carries, separated by commas [default: the GPU's, else gfx942]
+        #[arg(long, value_delimiter = ',')]
         gfx: Vec<Target>,
         /// Build the benchmark in place of the suite
         #[arg(long)]
@@ -60,7 +62,7 @@ enum Task {
     /// Run every check: format, lints, tests, the suite on each target, examples and packaging
     Test {
         /// Run only these steps
-        #[arg(value_parser = test::step_names())]
+        #[arg(value_parser = steps::names())]
         steps: Vec<String>,
     },
     /// Report the toolchain, ROCm, the GPUs and the back end, and how to mend what is missing
@@ -136,7 +138,7 @@ fn perform(task: Task) -> Result<ExitCode> {
         Task::Run(run) if run.list => return SUITE.run_without_code(&run.runner_options()),
         Task::Run(run) => return SUITE.run(&run.choice.for_suite()?, &run.runner_options()),
         Task::Bench { choice, options } => return BENCH.run(&choice.for_bench()?, &options),
-        Task::Test { steps } => return test::run(&steps),
+        Task::Test { steps } => return steps::run(&steps),
         Task::Build {
             gfx,
             kernels,
@@ -145,15 +147,25 @@ fn perform(task: Task) -> Result<ExitCode> {
             let kernels = kernels
                 .map_or_else(|| SUITE.kernels(), Kernels::new)
                 .features(features);
-            for path in kernels::build_all(&kernels, &gfx)? {
+            for path in kernels::build_all(&kernels, &or_default(gfx))? {
                 println!("{}", path.display());
             }
         }
         Task::Dist { gfx, bench } => println!(
             "{}",
-            if bench { BENCH } else { SUITE }.dist(&gfx)?.display()
+            if bench { BENCH } else { SUITE }
+                .dist(&or_default(gfx))?
+                .display()
         ),
         Task::Doctor => print!("{}", doctor::report()),
     }
     Ok(ExitCode::SUCCESS)
+}
+
+/// Not clap's default, which would start HIP for every task.
+fn or_default(mut targets: Vec<Target>) -> Vec<Target> {
+    if targets.is_empty() {
+        targets.push(Target::default());
+    }
+    targets
 }

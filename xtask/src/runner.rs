@@ -9,8 +9,8 @@ use anyhow::{Context, Result};
 use wavelock_build::{Kernels, Target};
 
 use crate::backend::{Backend, Device};
-use crate::hip::Rocm;
-use crate::{kernels, shell};
+use crate::rocm::{self, Rocm};
+use crate::{kernels, shell, toolchain};
 
 /// A package whose program takes `--code FILE`, and the crate that the file is built from.
 pub(crate) struct Runner {
@@ -34,7 +34,7 @@ impl Runner {
 
     /// Builds the kernels and the program side by side, runs it, and passes its exit code on.
     pub(crate) fn run(&self, device: &Device, options: &[OsString]) -> Result<ExitCode> {
-        kernels::toolchain()?.check(&device.target)?;
+        toolchain::get()?.check(&device.target)?;
         let (code, program) = thread::scope(|scope| {
             let program = scope.spawn(|| self.compile(device.backend, &[]));
             (
@@ -66,7 +66,7 @@ impl Runner {
             Some(_) => Backend::Hip,
             None => anyhow::bail!(
                 "a program for AMD GPUs is linked with ROCm, which was not found; {}",
-                crate::hip::INSTALL
+                rocm::INSTALL
             ),
         };
         let program = self.compile(backend, &kernels::build_all(&self.kernels(), targets)?)?;

@@ -1,11 +1,11 @@
-//! Running other programs.
+//! Running other programs in the repository.
 
 use std::io::{Read, Seek};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
-use std::{env, io, thread};
+use std::{env, fs, io, thread};
 
 use anyhow::{Context, Result, bail, ensure};
 
@@ -21,6 +21,24 @@ pub(crate) fn target_dir() -> PathBuf {
     env::var_os("CARGO_TARGET_DIR")
         .and_then(|dir| std::path::absolute(dir).ok())
         .unwrap_or_else(|| root().join("target"))
+}
+
+/// Every folder below `dir` that has a `Cargo.toml`.
+pub(crate) fn packages_under(dir: &Path) -> Result<Vec<PathBuf>> {
+    let mut packages = Vec::new();
+    for entry in fs::read_dir(dir)? {
+        let entry = entry?;
+        let (name, path) = (entry.file_name(), entry.path());
+        if entry.file_type()?.is_dir()
+            && name != "target"
+            && !name.as_encoded_bytes().starts_with(b".")
+        {
+            packages.extend(path.join("Cargo.toml").exists().then(|| path.clone()));
+            packages.extend(packages_under(&path)?);
+        }
+    }
+    packages.sort();
+    Ok(packages)
 }
 
 /// The cargo that runs us, at the top of the repository. `words` are split at spaces.

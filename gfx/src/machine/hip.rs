@@ -18,9 +18,11 @@ const FILES: [&str; 4] = [
     "libamdhip64.so.5",
 ];
 
-/// The installation that `hip-runtime-sys` links a program with.
-pub fn rocm_root() -> Option<PathBuf> {
-    roots().find(|root| root.join("include/hip/hip_runtime_api.h").is_file())
+/// The installation that `hip-runtime-sys` links a program with, or else the first of `others` that it
+/// would accept.
+pub fn rocm_root(others: impl IntoIterator<Item = PathBuf>) -> Option<PathBuf> {
+    let mut roots = roots().chain(others);
+    roots.find(|root| root.join("include/hip/hip_runtime_api.h").is_file())
 }
 
 /// Where `hip-runtime-sys` looks, in its order.
@@ -34,14 +36,26 @@ fn roots() -> impl Iterator<Item = PathBuf> {
         .filter(|root| root.is_absolute())
 }
 
-/// `None` if there is no runtime, or it has no device.
-pub(super) fn devices() -> Option<Vec<Name>> {
+/// The runtime that this process has already, or else an installed one.
+fn runtime() -> Option<Library> {
+    #[cfg(unix)]
+    {
+        let process = Library::from(libloading::os::unix::Library::this());
+        // SAFETY: the symbol is not used.
+        if unsafe { process.get::<*const ()>("hipGetDeviceCount") }.is_ok() {
+            return Some(process);
+        }
+    }
     let installed = roots().flat_map(|root| FILES.map(|file| root.join("lib").join(file)));
     let mut paths = installed.chain(FILES.map(PathBuf::from));
     // SAFETY: loading HIP only registers it; it starts with the first call.
-    let library = paths.find_map(|path| unsafe { Library::new(path) }.ok())?;
+    paths.find_map(|path| unsafe { Library::new(path) }.ok())
+}
+
+/// `None` if there is no runtime, or it has no device.
+pub(super) fn devices() -> Option<Vec<Name>> {
     // The runtime starts threads, which would outlive its code.
-    let library = ManuallyDrop::new(library);
+    let library = ManuallyDrop::new(runtime()?);
 
     type Number = unsafe extern "C" fn(&mut c_int) -> c_int;
     type Properties = unsafe extern "C" fn(&mut [u64; 256], c_int) -> c_int;

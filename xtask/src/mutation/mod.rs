@@ -18,9 +18,8 @@ use self::table::{NOT_LOCKS, Proof, TABLE};
 use crate::backend::{Backend, Device};
 use crate::runner::{self, SUITE};
 use crate::shell::{self, root};
-use crate::test::Outcome;
 
-pub(crate) fn test() -> Result<Outcome> {
+pub(crate) fn check() -> Result<()> {
     let plan = plan()?;
     let program = SUITE.compile(Backend::Sim, &[])?;
     pass_unmutated(&program)?;
@@ -49,7 +48,7 @@ pub(crate) fn test() -> Result<Outcome> {
         survivors.join(", "),
         table::PATH
     );
-    Ok(Outcome::Passed)
+    Ok(())
 }
 
 /// A case that fails anyway would seem to catch every mutant.

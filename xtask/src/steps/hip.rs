@@ -1,0 +1,50 @@
+//! The step that tests the HIP back end without an AMD GPU.
+
+use anyhow::Result;
+use wavelock_build::Target;
+
+use super::outcome::Outcome;
+use crate::backend::{Backend, Device};
+use crate::rocm::Rocm;
+use crate::runner::{self, SUITE};
+use crate::{kernels, shell};
+
+/// Links the host's tests and the suite against the real runtime, and runs them with the stand-in
+/// in front of it.
+pub(super) fn test() -> Result<Outcome> {
+    let Some(rocm) = Rocm::find() else {
+        return Ok(Outcome::Skipped(
+            "ROCm was not found; `.ci/install-hip` installs enough of it".into(),
+        ));
+    };
+    shell::run(&mut shell::cargo("build --quiet --package hip-stand-in"))?;
+    let stand_in = shell::target_dir().join("debug/libhip_stand_in.so");
+    let host_tests = |name: &str| {
+        let mut cargo =
+            shell::cargo("test --quiet --package host-tests --features hip,cuda --test");
+        rocm.configure(cargo.arg(name));
+        cargo
+    };
+    shell::run(host_tests("hip").args(["--test", "cuda"]))?;
+    shell::run(
+        host_tests("any_backend")
+            // The stand-in runs one batch of kernels at a time.
+            .args(["--", "--test-threads=1"])
+            .env("LD_PRELOAD", &stand_in)
+            .env("WAVELOCK_BACKEND", "hip"),
+    )?;
+
+    let program = SUITE.compile(Backend::Hip, &[])?;
+    shell::in_parallel(&["gfx942", "gfx1100"], |gfx| {
+        let target: Target = gfx.parse()?;
+        let code = kernels::build(&SUITE.kernels(), &target)?;
+        let backend = Backend::Hip;
+        let mut suite = runner::command(&program, &Device { backend, target }, &code);
+        shell::run_quietly(
+            suite
+                .env("LD_PRELOAD", &stand_in)
+                .env("HIP_STAND_IN_GFX", gfx),
+        )
+    })?;
+    Ok(Outcome::Passed)
+}
