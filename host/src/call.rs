@@ -2,13 +2,15 @@
 
 use wavelock::launch::{Arg, Param};
 
+use crate::declaration::Declaration;
 use crate::memory::{self, Block};
 use crate::{Call, Remote};
 
 /// A call that is put together by hand, for a kernel that was not written with `#[kernel]`.
 ///
 /// The number, sizes and offsets of its arguments are checked at launch, and their types are not.
-/// A typed [`Call`] converts into one.
+/// A typed [`Call`] converts into one, and is still checked as a typed call. If it borrows a buffer
+/// mutably, its clones can run only one after another.
 ///
 /// ```
 /// # use wavelock_host::{Buffer, Module, RawCall, Result, Shape};
@@ -28,6 +30,8 @@ pub struct RawCall<'a> {
     /// The `Remote` behind each pointer is borrowed for `'a`.
     arguments: Vec<Arg>,
     pub(crate) cooperative: bool,
+    /// What a typed call takes the kernel to be. `None` if the caller vouches for the types.
+    pub(crate) declaration: Option<Declaration>,
 }
 
 impl<'a> RawCall<'a> {
@@ -39,7 +43,12 @@ impl<'a> RawCall<'a> {
     /// memory that it is given, and does not race with host threads on [`Shared`](crate::Shared)
     /// memory.
     pub unsafe fn new(name: &'a str) -> Self {
-        Call::new(name).into()
+        Self {
+            name,
+            arguments: Vec::new(),
+            cooperative: false,
+            declaration: None,
+        }
     }
 
     /// Adds a number.
@@ -53,7 +62,11 @@ impl<'a> RawCall<'a> {
     /// Adds the address of an object, or of a buffer without its length.
     pub fn pointer<T: ?Sized>(mut self, remote: &'a Remote<T>) -> Self {
         let (address, owner) = (remote.address(), remote.owner());
-        self.arguments.push(Arg::Pointer { address, owner });
+        self.arguments.push(Arg::Pointer {
+            address,
+            owner,
+            exclusive: false,
+        });
         self
     }
 
@@ -74,11 +87,25 @@ impl<'a> RawCall<'a> {
 
     /// The memory that the arguments point to.
     pub(crate) fn blocks(&self) -> impl Iterator<Item = &Block> {
+        self.pointers().map(|(block, _)| block)
+    }
+
+    /// The part of it that the kernel must have to itself.
+    pub(crate) fn exclusive_blocks(&self) -> impl Iterator<Item = &Block> {
+        self.pointers()
+            .filter_map(|(block, exclusive)| exclusive.then_some(block))
+    }
+
+    fn pointers(&self) -> impl Iterator<Item = (&Block, bool)> {
         self.arguments
             .iter()
             .filter_map(|argument| match *argument {
-                // SAFETY: the tag is that of a `Remote` that `self` borrows.
-                Arg::Pointer { owner, .. } => Some(unsafe { memory::block_of(owner) }),
+                Arg::Pointer {
+                    owner, exclusive, ..
+                } => {
+                    // SAFETY: the tag is that of a `Remote` that `self` borrows.
+                    Some((unsafe { memory::block_of(owner) }, exclusive))
+                }
                 Arg::Scalar { .. } => None,
             })
     }
@@ -90,6 +117,7 @@ impl<'a> From<Call<'a>> for RawCall<'a> {
             name: call.name(),
             arguments: call.args().to_vec(),
             cooperative: call.needs_resident_grid(),
+            declaration: Some(Declaration::of(&call)),
         }
     }
 }

@@ -31,6 +31,7 @@
 
 mod backend;
 mod call;
+mod declaration;
 mod device;
 mod error;
 mod launch;

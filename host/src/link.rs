@@ -18,7 +18,7 @@ pub(crate) struct Link {
     mailbox: Block,
     /// Where the module keeps its end of the link.
     address: u64,
-    /// Holds the names of source files.
+    /// Holds the names of source files, and the kernels' declarations.
     code: Vec<u8>,
 }
 
@@ -77,6 +77,25 @@ impl Link {
             String::from_utf8_lossy(&file),
             report.line
         ))
+    }
+
+    /// The first `len` bytes of the exported constant `symbol`, if the module has it.
+    pub(crate) fn constant(
+        &self,
+        program: &dyn Program,
+        symbol: &str,
+        len: usize,
+    ) -> Result<Option<Vec<u8>>> {
+        if self.runtime.info().backend != Backend::Cuda {
+            return Ok(amd::constant(&self.code, symbol, 0, len as u64).map(<[u8]>::to_vec));
+        }
+        let Some(address) = program.global(symbol)? else {
+            return Ok(None);
+        };
+        let mut bytes = vec![0; len];
+        // SAFETY: `bytes` is that long, and the driver refuses an address outside its memory.
+        unsafe { self.runtime.download(bytes.as_mut_ptr(), address, len) }?;
+        Ok(Some(bytes))
     }
 
     fn reset(&self) -> Result<()> {

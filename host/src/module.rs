@@ -2,12 +2,13 @@
 
 use std::fmt;
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use crate::backend::{Dispatch, Program, Runtime, Schedule};
+use crate::declaration::Compiled;
 use crate::link::Link;
-use crate::memory::Block;
+use crate::memory::{Block, Claim};
 use crate::signature::Signature;
 use crate::turns::Turns;
 use crate::watch::Watch;
@@ -34,6 +35,8 @@ const SIMULATOR_DEADLINE: Duration = Duration::from_secs(600);
 pub struct Module {
     runtime: Arc<dyn Runtime>,
     program: Box<dyn Program>,
+    /// For each of the program's signatures, read at the kernel's first typed launch.
+    compiled: Vec<OnceLock<Compiled>>,
     link: Option<Link>,
     /// One launch at a time, so that what the mailbox says is about that launch.
     turns: Turns,
@@ -45,6 +48,11 @@ impl Module {
         let program = Arc::clone(&device.runtime).load(code, path)?;
         Ok(Self {
             runtime: Arc::clone(&device.runtime),
+            compiled: program
+                .signatures()
+                .iter()
+                .map(|_| OnceLock::new())
+                .collect(),
             link: Link::connect(&device.runtime, &*program, code)?,
             turns: Turns::default(),
             program,
@@ -83,6 +91,7 @@ impl Module {
             .iter()
             .map(|(call, shape)| self.dispatch(call, *shape));
         let dispatches = dispatches.collect::<Result<Vec<_>>>()?;
+        let _exclusive = claim_buffers(&launch)?;
         let shares_memory = calls().flat_map(RawCall::blocks).any(Block::is_shared);
         let schedule = Schedule {
             seed: launch.seed,
@@ -117,24 +126,41 @@ impl Module {
     }
 
     fn signature(&self, name: &str) -> Result<&Signature> {
-        let found = self
-            .program
-            .signatures()
-            .iter()
-            .find(|kernel| kernel.name == name);
+        Ok(&self.program.signatures()[self.position(name)?])
+    }
+
+    fn position(&self, name: &str) -> Result<usize> {
+        let find = |name| self.kernels().position(|kernel| kernel == name);
+        // `stringify!` keeps the prefix of a raw identifier.
+        let found = find(name).or_else(|| find(name.strip_prefix("r#")?));
         found.ok_or_else(|| Error::UnknownKernel {
             name: name.to_owned(),
             available: self.kernels().map(str::to_owned).collect(),
         })
     }
 
+    fn compiled(&self, index: usize) -> Result<&Compiled> {
+        if let Some(compiled) = self.compiled[index].get() {
+            return Ok(compiled);
+        }
+        let symbol = &self.program.signatures()[index].symbol;
+        let compiled = Compiled::read(self.link.as_ref(), &*self.program, symbol)?;
+        Ok(self.compiled[index].get_or_init(|| compiled))
+    }
+
     /// Checks all that can be checked before the kernel runs.
     fn dispatch(&self, call: &RawCall<'_>, shape: Shape) -> Result<Dispatch<'_>> {
-        let kernel = self.signature(call.name)?;
+        let index = self.position(call.name)?;
+        let kernel = &self.program.signatures()[index];
         let bad_arguments = |reason| Error::BadArguments {
             kernel: kernel.name.clone(),
             reason,
         };
+        if let Some(declaration) = &call.declaration {
+            declaration
+                .check(self.compiled(index)?)
+                .map_err(bad_arguments)?;
+        }
         let (sizes, arguments) = call.encode();
         kernel.check(&sizes).map_err(bad_arguments)?;
         if !call.blocks().all(|block| block.belongs_to(&self.runtime)) {
@@ -182,6 +208,24 @@ impl Module {
         }
         Ok(())
     }
+}
+
+/// Reserves each buffer that a kernel borrows mutably, for as long as the launch waits or runs.
+fn claim_buffers<'a>(launch: &'a Launch<'_>) -> Result<Vec<Claim<'a>>> {
+    let mut claims = Vec::new();
+    for (call, _) in &launch.calls {
+        for block in call.exclusive_blocks() {
+            claims.push(block.claim().ok_or_else(|| {
+                Error::BadArguments {
+                    kernel: call.name.to_owned(),
+                    reason: "a clone of this call is being launched too, and both would write one \
+                         `&mut` buffer; launch them one after another, or give each its own"
+                        .into(),
+                }
+            })?);
+        }
+    }
+    Ok(claims)
 }
 
 /// Puts what the kernel reported in the place of what followed from it: a wave that ends early

@@ -1,7 +1,10 @@
 //! What compiled code says of a kernel, and whether a call agrees with it.
 
 pub(crate) struct Signature {
+    /// What users call it.
     pub(crate) name: String,
+    /// What the runtime calls it.
+    pub(crate) symbol: String,
     pub(crate) parameters: Vec<Parameter>,
     /// The most threads in one workgroup.
     pub(crate) max_threads: u32,
@@ -11,6 +14,18 @@ pub(crate) struct Signature {
 pub(crate) struct Parameter {
     pub(crate) offset: usize,
     pub(crate) size: usize,
+}
+
+/// The name of the kernel at `symbol`. `#[kernel]` escapes a name that the GPU's tools would refuse
+/// or mistake: `größe` is `wavelock$gr$f6$$df$e`.
+pub(crate) fn name_of(symbol: &str) -> String {
+    let unescape = |(index, piece): (usize, &str)| match index % 2 {
+        0 => Some(piece.to_owned()),
+        _ => Some(char::from_u32(u32::from_str_radix(piece, 16).ok()?)?.to_string()),
+    };
+    let escaped = symbol.strip_prefix("wavelock$");
+    let name = escaped.and_then(|name| name.split('$').enumerate().map(unescape).collect());
+    name.unwrap_or_else(|| symbol.to_owned())
 }
 
 impl Signature {
@@ -48,6 +63,7 @@ mod tests {
         let parameter = |&(offset, size)| Parameter { offset, size };
         Signature {
             name: "kernel".into(),
+            symbol: "kernel".into(),
             parameters: layout.iter().map(parameter).collect(),
             max_threads: 1024,
             wave_size: 64,

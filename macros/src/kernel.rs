@@ -5,9 +5,11 @@ use std::mem;
 use proc_macro2::{Span, TokenStream};
 use quote::{format_ident, quote};
 use syn::{
-    Error, Expr, FnArg, Ident, Index, ItemFn, Pat, Result, ReturnType, Type, Visibility,
-    parse_quote,
+    Error, Expr, FnArg, Ident, Index, ItemFn, Pat, Result, ReturnType, Safety, Type, Visibility,
+    ext::IdentExt, parse_quote,
 };
+
+use crate::symbol::ARCHITECTURES;
 
 pub(crate) fn expand(export: Option<Expr>, mut body: ItemFn) -> Result<TokenStream> {
     if !body.sig.generics.params.is_empty() {
@@ -22,16 +24,17 @@ pub(crate) fn expand(export: Option<Expr>, mut body: ItemFn) -> Result<TokenStre
     }
 
     // The user's function moves inside both expansions, so the host type-checks it too.
-    let name = mem::replace(&mut body.sig.ident, format_ident!("__kernel"));
+    let [inner, call, lds, lifetime] = ["kernel", "call", "lds", "lifetime"].map(private);
+    let name = mem::replace(&mut body.sig.ident, inner.clone());
     let visibility = mem::replace(&mut body.vis, Visibility::Inherited);
     let attributes = mem::take(&mut body.attrs);
-    let export = export.unwrap_or_else(|| parse_quote!(::core::stringify!(#name)));
+    let plain_name = name.unraw().to_string();
+    let export = export.unwrap_or_else(|| parse_quote!(#plain_name));
 
     let launch = quote!(::wavelock::launch);
-    let [call, lds, lifetime] =
-        ["call", "lds", "lifetime"].map(|name| Ident::new(name, Span::mixed_site()));
     let (mut entry_params, mut decoded, mut lds_types) = (vec![], vec![], vec![]);
     let (mut host_params, mut encoded) = (vec![], vec![]);
+    let (mut layouts, mut param_names) = (vec![], vec![]);
     for (index, input) in body.sig.inputs.iter_mut().enumerate() {
         let FnArg::Typed(input) = input else {
             return Err(Error::new_spanned(input, "a kernel is a free function"));
@@ -49,11 +52,13 @@ pub(crate) fn expand(export: Option<Expr>, mut body: ItemFn) -> Result<TokenStre
             continue;
         }
         let param = quote!(<#ty as #launch::Param>);
-        let [raw, extra] = ["raw", "extra"].map(|part| format_ident!("__{part}{index}"));
-        let host = match &*input.pat {
-            Pat::Ident(pattern) => &pattern.ident,
-            _ => &raw,
+        let [raw, extra] = ["raw", "extra"].map(|part| private(&format!("{part}{index}")));
+        let (host, param_name) = match &*input.pat {
+            Pat::Ident(pattern) => (&pattern.ident, pattern.ident.unraw().to_string()),
+            _ => (&raw, String::new()),
         };
+        param_names.push(param_name);
+        layouts.push(quote!(#param::PARAM_LAYOUT));
         entry_params.push(quote!(#raw: #param::Raw, #extra: #param::Extra));
         decoded.push(quote!(#param::decode(&#raw, #extra)));
         host_params.push(quote!(#host: #param::Host<'call>));
@@ -63,21 +68,34 @@ pub(crate) fn expand(export: Option<Expr>, mut body: ItemFn) -> Result<TokenStre
         || quote!(let (#lds, #lifetime) = (::wavelock::workgroup::lds::<(#(#lds_types,)*)>(), ());),
     );
     let host_safety = &body.sig.safety;
+    let is_unsafe = matches!(host_safety, Safety::Unsafe(_));
+    let Exports {
+        entry,
+        declaration,
+        checks,
+    } = Exports::of(&export);
+    let count = layouts.len();
 
     Ok(quote! {
         ::wavelock::__gpu_or_cpu! {{
             ::wavelock::__entry_point! {
                 #(#attributes)*
-                #[unsafe(export_name = #export)]
+                #entry
                 #[allow(unknown_lints, improper_ctypes_definitions, improper_gpu_kernel_arg)]
                 #[allow(clippy::missing_safety_doc, clippy::too_many_arguments)]
                 #visibility fn #name(#(#entry_params),*) {
+                    #checks
+                    const _: () = {
+                        #declaration
+                        static __WAVELOCK_DECLARATION: #launch::Declaration<#count> =
+                            #launch::Declaration::new(#is_unsafe, [#(#layouts),*]);
+                    };
                     #[inline(always)]
                     #body
                     #[allow(unused_unsafe)]
                     unsafe {
                         #zero_lds
-                        __kernel(#(#decoded),*)
+                        #inner(#(#decoded),*)
                     }
                 }
             }
@@ -85,14 +103,51 @@ pub(crate) fn expand(export: Option<Expr>, mut body: ItemFn) -> Result<TokenStre
             #(#attributes)*
             #visibility #host_safety fn #name<'call>(#(#host_params),*) -> #launch::Call<'call> {
                 #body
-                let _ = __kernel;
+                let _ = #inner;
                 #[allow(unused_mut)]
-                let mut #call = #launch::Call::new(#export);
+                let mut #call = #launch::Call::new(#export).declared(#is_unsafe, &[#(#param_names),*]);
                 #(#encoded)*
                 #call
             }
         }}
     })
+}
+
+/// What gives a kernel its symbols, which may differ from one architecture to the next.
+#[derive(Default)]
+struct Exports {
+    /// Attributes for the entry point.
+    entry: TokenStream,
+    /// Attributes for its `Declaration`.
+    declaration: TokenStream,
+    /// Items that refuse a name which cannot work.
+    checks: TokenStream,
+}
+
+impl Exports {
+    fn of(name: &Expr) -> Self {
+        let mut exports = Self::default();
+        for architecture in &ARCHITECTURES {
+            let (arch, symbol) = (architecture.name, architecture.symbol(name));
+            let export =
+                |symbol| quote!(#[cfg_attr(target_arch = #arch, unsafe(export_name = #symbol))]);
+            exports
+                .declaration
+                .extend(export(quote!(::core::concat!(#symbol, "$params"))));
+            exports.entry.extend(export(symbol));
+            let check = architecture.check(name);
+            exports
+                .checks
+                .extend(check.map(|check| quote!(#[cfg(target_arch = #arch)] #check)));
+        }
+        exports
+    }
+}
+
+/// An identifier of the macro's own. Hygiene keeps it from the user's variables, but not from their
+/// functions, constants and statics, so it has a prefix too.
+fn private(name: &str) -> Ident {
+    format_ident!("__wavelock_{name}", span = Span::mixed_site())
 }
 
 /// The `T` of `&T`, looking through the invisible group that `macro_rules!` puts round a type.

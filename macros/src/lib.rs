@@ -2,6 +2,7 @@
 
 mod data;
 mod kernel;
+mod symbol;
 
 use proc_macro::TokenStream;
 use syn::{Error, parse_macro_input};

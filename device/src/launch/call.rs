@@ -2,6 +2,8 @@
 
 use core::{fmt, marker::PhantomData};
 
+use super::ParamLayout;
+
 /// A kernel's name and arguments, ready to launch.
 ///
 /// On the host, a [`kernel`](macro@crate::kernel) function returns one instead of running.
@@ -18,6 +20,10 @@ pub struct Call<'a> {
     name: &'a str,
     args: [Arg; Call::MAX_ARGS],
     len: usize,
+    /// Each parameter's, at the index of its first argument.
+    layouts: [Option<&'static ParamLayout>; Call::MAX_ARGS],
+    param_names: &'static [&'static str],
+    is_unsafe: bool,
     needs_resident_grid: bool,
 }
 
@@ -27,15 +33,20 @@ pub struct Call<'a> {
 pub enum Arg {
     /// The low `size` bytes of `bits`.
     Scalar { bits: u64, size: usize },
-    /// A device address, and the `owner` of the [`Remote`] it came from.
-    Pointer { address: u64, owner: u64 },
+    /// A device address, and the `owner` of the [`Remote`] it came from. An `exclusive` one was
+    /// borrowed mutably.
+    Pointer {
+        address: u64,
+        owner: u64,
+        exclusive: bool,
+    },
 }
 
 impl<'a> Call<'a> {
     /// A kernel has at most 32 parameters, and a slice takes two arguments.
     const MAX_ARGS: usize = 64;
 
-    /// The name of the kernel in its code object.
+    /// The name of the kernel, as a module lists it.
     pub fn name(&self) -> &'a str {
         self.name
     }
@@ -46,8 +57,36 @@ impl<'a> Call<'a> {
             name,
             args: [Arg::Scalar { bits: 0, size: 0 }; Call::MAX_ARGS],
             len: 0,
+            layouts: [None; Call::MAX_ARGS],
+            param_names: &[],
+            is_unsafe: false,
             needs_resident_grid: false,
         }
+    }
+
+    /// Adds what only `#[kernel]` knows of the function.
+    #[doc(hidden)]
+    pub fn declared(self, is_unsafe: bool, param_names: &'static [&'static str]) -> Self {
+        Self {
+            is_unsafe,
+            param_names,
+            ..self
+        }
+    }
+
+    #[doc(hidden)]
+    pub fn layouts(&self) -> impl Iterator<Item = ParamLayout> {
+        self.layouts.iter().flatten().map(|layout| **layout)
+    }
+
+    #[doc(hidden)]
+    pub fn param_names(&self) -> &'static [&'static str] {
+        self.param_names
+    }
+
+    #[doc(hidden)]
+    pub fn is_unsafe(&self) -> bool {
+        self.is_unsafe
     }
 
     #[doc(hidden)]
@@ -60,23 +99,38 @@ impl<'a> Call<'a> {
         self.needs_resident_grid
     }
 
-    pub(super) fn push(&mut self, arg: Arg) {
+    /// Adds an argument, which starts a parameter if it comes with that one's layout.
+    pub(super) fn push(&mut self, arg: Arg, layout: Option<&'static ParamLayout>) {
         assert!(
             self.len < Self::MAX_ARGS,
             "a kernel takes at most 64 arguments, a slice being two"
         );
-        self.args[self.len] = arg;
+        (self.args[self.len], self.layouts[self.len]) = (arg, layout);
         self.len += 1;
     }
 
     pub(super) fn push_pointer<T: ?Sized>(
         &mut self,
         remote: &Remote<T>,
+        layout: &'static ParamLayout,
         needs_resident_grid: bool,
     ) {
         let Remote { address, owner, .. } = *remote;
-        self.push(Arg::Pointer { address, owner });
+        let exclusive = layout.form == ParamLayout::STRIDE_MUT;
+        self.push(
+            Arg::Pointer {
+                address,
+                owner,
+                exclusive,
+            },
+            Some(layout),
+        );
         self.needs_resident_grid |= needs_resident_grid;
+    }
+
+    pub(super) fn push_len(&mut self, len: usize) {
+        let (bits, size) = (len as u64, size_of::<usize>());
+        self.push(Arg::Scalar { bits, size }, None);
     }
 }
 

@@ -3,11 +3,15 @@
 //! [`kernel`](macro@crate::kernel) and `wavelock-host` use this module; most programs never name it.
 
 mod call;
+#[allow(missing_docs)] // All of it is hidden.
+mod layout;
 mod param;
 
 #[doc(hidden)]
 pub use call::Arg;
 pub use call::{Call, Remote};
+#[doc(hidden)]
+pub use layout::{Declaration, ParamLayout};
 pub use param::Param;
 
 #[doc(hidden)]

@@ -2,7 +2,7 @@
 
 use core::slice;
 
-use super::{Arg, Call, Remote};
+use super::{Arg, Call, ParamLayout, Remote};
 use crate::{DeviceData, grid::StrideMut, sealed::Sealed};
 
 /// A type that a [`kernel`](macro@crate::kernel) can take.
@@ -32,6 +32,8 @@ pub trait Param: Sealed {
     type Raw: Copy;
     #[doc(hidden)]
     type Extra: Copy;
+    #[doc(hidden)]
+    const PARAM_LAYOUT: ParamLayout;
 
     #[doc(hidden)]
     fn encode<'a>(host: Self::Host<'a>, call: &mut Call<'a>);
@@ -49,11 +51,13 @@ macro_rules! scalars {
             type Local<'a> = Self;
             type Raw = Self;
             type Extra = ();
+            const PARAM_LAYOUT: ParamLayout = ParamLayout::number::<Self>(stringify!($type));
 
             fn encode(host: Self, call: &mut Call<'_>) {
                 #[allow(clippy::unnecessary_cast)] // It is, for one type in each list.
                 let to_bits: fn(Self) -> u64 = $to_bits;
-                call.push(Arg::Scalar { bits: to_bits(host), size: size_of::<Self>() });
+                let arg = Arg::Scalar { bits: to_bits(host), size: size_of::<Self>() };
+                call.push(arg, Some(&Self::PARAM_LAYOUT));
             }
 
             #[inline(always)]
@@ -82,9 +86,10 @@ impl<T: DeviceData + Sync> Param for &T {
     type Local<'a> = &'a T;
     type Raw = *const T;
     type Extra = ();
+    const PARAM_LAYOUT: ParamLayout = ParamLayout::pointer::<T>(ParamLayout::REFERENCE);
 
     fn encode(host: &Remote<T>, call: &mut Call<'_>) {
-        call.push_pointer(host, T::NEEDS_RESIDENT_GRID);
+        call.push_pointer(host, &Self::PARAM_LAYOUT, T::NEEDS_RESIDENT_GRID);
     }
 
     #[inline(always)]
@@ -99,10 +104,11 @@ impl<T: DeviceData + Sync> Param for &[T] {
     type Local<'a> = &'a [T];
     type Raw = *const T;
     type Extra = usize;
+    const PARAM_LAYOUT: ParamLayout = ParamLayout::pointer::<T>(ParamLayout::SLICE);
 
     fn encode(host: &Remote<[T]>, call: &mut Call<'_>) {
-        call.push_pointer(host, T::NEEDS_RESIDENT_GRID);
-        usize::encode(host.len(), call);
+        call.push_pointer(host, &Self::PARAM_LAYOUT, T::NEEDS_RESIDENT_GRID);
+        call.push_len(host.len());
     }
 
     #[inline(always)]
@@ -117,10 +123,11 @@ impl<T: DeviceData> Param for StrideMut<'_, T> {
     type Local<'a> = StrideMut<'a, T>;
     type Raw = *mut T;
     type Extra = usize;
+    const PARAM_LAYOUT: ParamLayout = ParamLayout::pointer::<T>(ParamLayout::STRIDE_MUT);
 
     fn encode(host: &mut Remote<[T]>, call: &mut Call<'_>) {
-        call.push_pointer(host, false);
-        usize::encode(host.len(), call);
+        call.push_pointer(host, &Self::PARAM_LAYOUT, false);
+        call.push_len(host.len());
     }
 
     #[inline(always)]

@@ -7,7 +7,7 @@ use object::read::elf::ElfFile64;
 use object::{LittleEndian, Object, ObjectSegment, ObjectSymbol};
 use wavelock_sim::CodeObject;
 
-use crate::signature::{Parameter, Signature};
+use crate::signature::{Parameter, Signature, name_of};
 use crate::{Error, Result, target};
 
 pub(super) fn parse(code: &[u8]) -> Result<CodeObject> {
@@ -30,7 +30,8 @@ pub(super) fn signatures(object: &CodeObject) -> Vec<Signature> {
         size: param.size as usize,
     };
     let signature = |kernel: &wavelock_sim::Kernel| Signature {
-        name: kernel.name.clone(),
+        name: name_of(&kernel.name),
+        symbol: kernel.name.clone(),
         parameters: kernel.params.iter().map(parameter).collect(),
         max_threads: kernel.max_workgroup_size,
         wave_size: kernel.wave_size,

@@ -38,7 +38,8 @@ pub(crate) trait Runtime: Send + Sync {
 
     /// # Safety
     ///
-    /// `bytes` bytes lie within one allocation at `to`, and can be read at `from`.
+    /// `bytes` bytes lie within one allocation at `to`, and can be read at `from`, where some may
+    /// be padding.
     unsafe fn upload(&self, to: u64, from: *const u8, bytes: usize) -> Result<()>;
 
     /// # Safety

@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 use std::collections::HashMap;
+use std::mem::MaybeUninit;
 use std::num::NonZeroU32;
 use std::path::Path;
 use std::ptr::NonNull;
@@ -11,10 +12,11 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 use std::{slice, thread};
 
-use wavelock_sim::{self as sim, CodeObject, FindingKind};
+use wavelock_sim::{self as sim, CodeObject, Finding, FindingKind};
 
 use super::{ALIGNMENT, Allocation, Dispatch, Place, Program, Runtime, Schedule, amd};
-use crate::signature::Signature;
+use crate::memory::freeze;
+use crate::signature::{Signature, name_of};
 use crate::turns::Turns;
 use crate::watch::Watch;
 use crate::{Backend, Code, DeviceInfo, Error, Options, Report, Result, Shape, lock, target};
@@ -22,6 +24,9 @@ use crate::{Backend, Code, DeviceInfo, Error, Options, Report, Result, Shape, lo
 const WATCH_INTERVAL: Duration = Duration::from_millis(5);
 /// Lets kernels stop as they would on a GPU, before the run is cancelled.
 const GRACE: Duration = Duration::from_secs(3);
+
+/// An upload goes through a copy. In pieces, that stays in the cache and takes no memory to speak of.
+const UPLOAD_PIECE: usize = 64 << 10;
 
 pub(super) struct Sim {
     info: DeviceInfo,
@@ -134,9 +139,13 @@ impl Runtime for Sim {
     }
 
     unsafe fn upload(&self, to: u64, from: *const u8, bytes: usize) -> Result<()> {
-        // SAFETY: the caller vouches for the range.
-        let from = unsafe { slice::from_raw_parts(from, bytes) };
-        Ok(lock(&self.machine).gpu.write(to, from)?)
+        // SAFETY: the caller vouches for the range, though not that it is initialised.
+        let from = unsafe { slice::from_raw_parts(from.cast::<MaybeUninit<u8>>(), bytes) };
+        let mut machine = lock(&self.machine);
+        for (to, piece) in (to..).step_by(UPLOAD_PIECE).zip(from.chunks(UPLOAD_PIECE)) {
+            machine.gpu.write(to, freeze(&mut piece.to_vec()))?;
+        }
+        Ok(())
     }
 
     unsafe fn download(&self, to: *mut u8, from: u64, bytes: usize) -> Result<()> {
@@ -177,7 +186,7 @@ struct SimProgram {
 
 impl SimProgram {
     fn launch(&self, kernel: &Signature, shape: Shape) -> Result<sim::Launch> {
-        let launch = sim::Launch::new(&self.module, &kernel.name)?;
+        let launch = sim::Launch::new(&self.module, &kernel.symbol)?;
         Ok(launch.grid(shape.grid()).block(shape.workgroup()))
     }
 }
@@ -228,7 +237,9 @@ impl Program for SimProgram {
             }),
             // Only `cancel` times a run out.
             [only] if only.kind == FindingKind::Timeout => Err(watch.hung()),
-            _ => Err(Error::Findings(report.findings)),
+            _ => Err(Error::Findings(
+                report.findings.into_iter().map(with_names).collect(),
+            )),
         }
     }
 }
@@ -237,6 +248,14 @@ impl Drop for SimProgram {
     fn drop(&mut self) {
         self.sim.release(Release::Module(self.module.clone()));
     }
+}
+
+/// Puts the kernels' names in the place of their symbols.
+fn with_names(mut finding: Finding) -> Finding {
+    for site in [&mut finding.site].into_iter().chain(&mut finding.other) {
+        site.kernel = name_of(&site.kernel);
+    }
+    finding
 }
 
 /// Lays the arguments out as the kernel reads them.

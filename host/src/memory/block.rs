@@ -1,6 +1,8 @@
 use std::alloc::Layout;
 use std::ptr::NonNull;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::{Acquire, Release};
 
 use crate::Result;
 use crate::backend::{ALIGNMENT, Allocation, Place, Runtime};
@@ -11,7 +13,11 @@ pub(crate) struct Block {
     /// `None` for no bytes, which the runtimes refuse to allocate.
     allocation: Option<Allocation>,
     layout: Layout,
+    claimed: AtomicBool,
 }
+
+/// One kernel's right to write a block, until this is dropped.
+pub(crate) struct Claim<'a>(&'a Block);
 
 impl Block {
     pub(crate) fn new(runtime: &Arc<dyn Runtime>, layout: Layout, place: Place) -> Result<Self> {
@@ -24,6 +30,7 @@ impl Block {
             runtime: Arc::clone(runtime),
             allocation,
             layout,
+            claimed: AtomicBool::new(false),
         })
     }
 
@@ -35,6 +42,13 @@ impl Block {
 
     pub(crate) fn belongs_to(&self, runtime: &Arc<dyn Runtime>) -> bool {
         Arc::ptr_eq(&self.runtime, runtime)
+    }
+
+    /// `None` if another kernel has it. The borrow checker would rule that out, but for a cloned
+    /// `RawCall`.
+    pub(crate) fn claim(&self) -> Option<Claim<'_>> {
+        // Pairs with the release in `Claim::drop`.
+        (!self.claimed.swap(true, Acquire)).then(|| Claim(self))
     }
 
     pub(crate) fn is_shared(&self) -> bool {
@@ -79,6 +93,12 @@ impl Block {
             to.write_bytes(0, bytes);
             self.runtime.download(to, self.address(), bytes)
         }
+    }
+}
+
+impl Drop for Claim<'_> {
+    fn drop(&mut self) {
+        self.0.claimed.store(false, Release);
     }
 }
 

@@ -2,13 +2,15 @@
 
 mod block;
 mod buffer;
+mod freeze;
 mod object;
 mod shared;
 
 use std::alloc::Layout;
 
-pub(crate) use self::block::Block;
+pub(crate) use self::block::{Block, Claim};
 pub use self::buffer::Buffer;
+pub(crate) use self::freeze::freeze;
 pub use self::object::Object;
 pub use self::shared::Shared;
 use crate::backend::Place;

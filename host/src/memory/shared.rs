@@ -1,10 +1,10 @@
 use std::alloc::Layout;
-use std::fmt;
 use std::ops::Deref;
+use std::{fmt, slice};
 
 use wavelock::DeviceData;
 
-use super::Owned;
+use super::{Owned, freeze};
 use crate::backend::Place;
 use crate::{Device, Error, Remote, Result};
 
@@ -53,8 +53,15 @@ impl Device {
             )));
         }
         let owned = Owned::zeroed(self, Layout::new::<T>(), 1, Place::Host)?;
+        let host = owned.block().host();
         // SAFETY: the block is new, and has the layout of a `T`.
-        unsafe { owned.block().host().cast().write(value) };
+        unsafe {
+            host.cast().write(value);
+            freeze(slice::from_raw_parts_mut(
+                host.as_ptr().cast(),
+                size_of::<T>(),
+            ));
+        }
         Ok(Shared(owned))
     }
 }

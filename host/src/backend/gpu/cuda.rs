@@ -10,7 +10,7 @@ use object::{LittleEndian, elf::ELFMAG, read::elf::ElfFile64};
 
 use super::driver::{Driver, Handle, argument_pointers, text};
 use crate::backend::{Allocation, Dispatch, Place};
-use crate::signature::{Parameter, Signature};
+use crate::signature::{Parameter, Signature, name_of};
 use crate::{Backend, DeviceInfo, Error, Result};
 
 /// CUDA 12.4 is the first that lists a module's kernels and their parameters.
@@ -150,7 +150,8 @@ unsafe fn signature(function: CUfunction, name: &CStr) -> Result<Signature> {
         cuda!(cuFuncGetAttribute(&mut max_threads, limit, function))?;
     }
     Ok(Signature {
-        name: name.to_string_lossy().into_owned(),
+        name: name_of(&name.to_string_lossy()),
+        symbol: name.to_string_lossy().into_owned(),
         parameters,
         max_threads: max_threads.unsigned_abs(),
         wave_size: WARP_SIZE,

@@ -45,7 +45,7 @@ impl GpuProgram {
     }
 
     fn function(&self, kernel: &Signature) -> Result<Handle> {
-        let name = symbol(&kernel.name)?;
+        let name = symbol(&kernel.symbol)?;
         // SAFETY: the module is loaded until `self` is dropped.
         unsafe { self.gpu.driver()?.function(self.module, &name) }
     }

@@ -2,6 +2,8 @@
 
 #![no_std]
 
+pub mod mismatched;
+pub mod names;
 pub mod platform;
 
 use wavelock::atomic::Atomic;

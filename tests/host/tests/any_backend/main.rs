@@ -3,5 +3,7 @@
 mod checks;
 mod launching;
 mod memory;
+mod names;
 mod stack;
 mod stopping;
+mod types;

@@ -2,7 +2,7 @@ use std::{mem, thread};
 
 use host_tests::{assert_says, assert_works, device, kernels};
 use wavelock::atomic::Ordering::Acquire;
-use wavelock::{DeviceData, Mutex, wave};
+use wavelock::{DeviceData, Mutex, OnceLock, wave};
 use wavelock_host::{Error, Shape};
 
 #[test]
@@ -17,6 +17,20 @@ fn values_come_back_as_they_were_written() {
     let locks = device.buffer_from((0..5).map(Mutex::<u32>::new)).unwrap();
     let values = locks.read().unwrap().into_iter().map(Mutex::into_inner);
     assert!(values.eq(0..5));
+}
+
+#[test]
+fn values_with_padding_come_back_whole() {
+    #[derive(Clone, Copy, Debug, DeviceData, PartialEq)]
+    #[repr(C)]
+    struct Padded(u8, u64, u16);
+
+    let device = device();
+    // More than the simulator uploads in one piece.
+    let values = Vec::from_iter((0..5000).map(|i| Padded(i as u8, i, !i as u16)));
+    assert_eq!(device.buffer(&values).unwrap().read().unwrap(), values);
+    let empty = device.object(OnceLock::<Padded>::new()).unwrap();
+    assert_eq!(empty.read().unwrap().into_inner(), None);
 }
 
 #[test]
