@@ -120,7 +120,8 @@ impl Gpu {
     ///
     /// # Safety
     ///
-    /// The `len` bytes must stay valid until they are [freed](Self::free) or the GPU is dropped.
+    /// The `len` bytes must be initialised, padding included, and stay valid until they are
+    /// [freed](Self::free) or the GPU is dropped.
     pub unsafe fn map_host(&mut self, start: NonNull<u8>, len: usize) -> Result<u64, Error> {
         // SAFETY: the mapping lives until it is freed or dropped, as the caller's promise does.
         self.memory.map(unsafe { HostMemory::new(start, len) })
