@@ -68,7 +68,7 @@ pub(crate) fn write_kernels(project: &Project) {
 }
 
 /// A program whose build script calls `methods` before `embed`, and adds a mark to `runs` each time it runs.
-fn program(name: &str, methods: &str) -> Project {
+pub(crate) fn program(name: &str, methods: &str) -> Project {
     let project = Project::new();
     let build = checkout().join("build");
     project.write("Cargo.toml", format!("[package]\nname = '{name}'\nedition = '2024'\n[build-dependencies]\nwavelock-build.path = {build:?}"));
@@ -87,7 +87,7 @@ fn program(name: &str, methods: &str) -> Project {
     project
 }
 
-fn formats(listing: &str) -> Vec<&str> {
+pub(crate) fn formats(listing: &str) -> Vec<&str> {
     listing
         .lines()
         .map(|line| line.rsplit_once(' ').unwrap().0)

@@ -4,3 +4,5 @@ mod build_script;
 mod distribution;
 mod plain_cargo;
 mod project;
+mod rocm;
+mod toolchains;

@@ -5,6 +5,8 @@ use std::{env, fs, io};
 
 fn main() -> io::Result<()> {
     println!("cargo::rerun-if-env-changed=WAVELOCK_SUITE_EMBED");
+    #[cfg(feature = "hip")]
+    wavelock_build::link_rocm();
     let paths = env::var_os("WAVELOCK_SUITE_EMBED").unwrap_or_default();
     let entries: String = env::split_paths(&paths)
         .filter_map(|path| {

@@ -7,6 +7,7 @@ mod hangs;
 mod launches;
 mod loader;
 mod races;
+mod targets;
 
 use wavelock_sim::{Arg, Check, CodeObject, Finding, Run};
 

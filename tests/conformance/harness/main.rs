@@ -43,8 +43,26 @@ variants! {
     gfx1030_wave64: "gfx1030", 64, 6, ["-Os"];
     gfx1100: "gfx1100", 32, 5, ["-O3"];
     gfx1100_wave64: "gfx1100", 64, 5, ["-O1"];
+    gfx1151: "gfx1151", 32, 5, ["-O2"];
     gfx1201: "gfx1201", 32, 6, ["-O0", "-O2"];
     gfx1201_wave64: "gfx1201", 64, 5, ["-O3"];
+}
+
+#[test]
+#[ignore = "takes minutes, and each processor has the instructions of one above"]
+fn hip_kernels_agree_with_the_cpu_on_every_processor() {
+    for gfx in wavelock_sim::Target::ALL.iter().map(|target| target.name()) {
+        let lanes = if gfx.starts_with("gfx9") { 64 } else { 32 };
+        let version = 6;
+        clang::check(
+            Variant {
+                gfx,
+                lanes,
+                version,
+            },
+            &["-O2"],
+        );
+    }
 }
 
 fn is_exhaustive() -> bool {

@@ -10,7 +10,7 @@ use crate::trial::{Tally, Trial, require};
 
 const OWN_WAVE: Symptom = Symptom::Hang(Hang::OwnWave);
 /// The processors on which a workgroup has one first-level cache.
-const CDNA: &[&str] = &["gfx90a", "gfx942", "gfx950"];
+const CDNA: &[&str] = &["gfx90a", "gfx942", "gfx950", "gfx9-4-generic"];
 const FOUR_WAVES: &[Shape] = shapes![6 x 256];
 const TWO_WAVES: &[Shape] = shapes![2 x 33];
 
