@@ -24,8 +24,12 @@ pub(crate) const ARCHITECTURES: [Architecture; 2] = [
     Architecture {
         name: "amdgpu",
         reserved: include_str!("reserved/amdgpu.txt"),
-        // rustc lists exports in a linker script, without quotes.
-        accepts: |name| consists_of(name, r"_$./\~=+*?-!^:[]") && !name.is_empty(),
+        // rustc lists exports in a linker script, without quotes, where each is read as a glob.
+        accepts: |name| {
+            consists_of(name, r"_$./\~=+*?-!^:[]")
+                && !name.is_empty()
+                && name.rfind('[') <= name.rfind(']')
+        },
     },
     Architecture {
         name: "nvptx64",
