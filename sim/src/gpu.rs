@@ -109,7 +109,11 @@ impl Gpu {
     /// Copies to the device.
     pub fn write(&mut self, address: u64, bytes: &[u8]) -> Result<(), Error> {
         self.check(address, bytes)?;
-        self.memory.write(address, bytes);
+        // `Memory::write` would branch on the bytes, some of which may be a value's padding.
+        match self.memory.device_bytes(address, bytes.len()) {
+            Some(place) => place.copy_from_slice(bytes),
+            None => _ = self.memory.write(address, bytes),
+        }
         Ok(())
     }
 
