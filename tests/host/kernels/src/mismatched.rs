@@ -87,8 +87,12 @@ kernels! {
 }
 
 /// An entry point that `#[kernel]` did not write.
+///
+/// # Safety
+/// `ran` is valid.
 #[cfg(any(target_arch = "amdgpu", target_arch = "nvptx64"))]
 #[unsafe(no_mangle)]
-pub extern "gpu-kernel" fn undeclared(ran: &Atomic<u32>) {
-    ran.store(1, Relaxed);
+pub unsafe extern "gpu-kernel" fn undeclared(ran: *const Atomic<u32>) {
+    // SAFETY: the caller says so.
+    unsafe { &*ran }.store(1, Relaxed);
 }
