@@ -15,12 +15,10 @@ const NEWER_CARGO: &str = "[unstable]\nno-embed-metadata = true\nbuild-dir-new-l
 /// The tested toolchain, made to call itself a nightly.
 fn renamed_toolchain(project: &Project) -> PathBuf {
     let real = Toolchain::find().unwrap().sysroot().to_owned();
-    let script = format!(
-        r#"#!/bin/sh
-        rustc="${{0%/*}}/real-rustc"
+    let script = r#"#!/bin/sh
+        rustc="${0%/*}/real-rustc"
         [ "$1" = -vV ] || exec "$rustc" "$@"
-        "$rustc" -vV | sed 's/^release: .*/release: 1.101.0-nightly/'"#
-    );
+        "$rustc" -vV | sed 's/^release: .*/release: 1.101.0-nightly/'"#;
     project.write("nightly/bin/rustc", script);
     let sysroot = project.path("nightly");
     fs::set_permissions(sysroot.join("bin/rustc"), PermissionsExt::from_mode(0o755)).unwrap();
