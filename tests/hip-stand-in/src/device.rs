@@ -1,50 +1,40 @@
-//! The one GPU, and what it says about itself.
+//! What the runtime says of itself and its GPUs, and the limits that a program can set.
 
-use std::env;
 use std::ffi::c_int;
-use std::sync::{LazyLock, Mutex, MutexGuard};
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
-use wavelock_sim::{Gpu, Target};
+use wavelock_sim::{Gpu, Options};
 
-use crate::{Out, Status, answer};
+use crate::settings::{self, number, version};
+use crate::status::{Out, Status, answer};
 
-pub(crate) const COMPUTE_UNITS: u32 = 4;
+const STACK_LIMIT: c_int = 0;
 
-fn setting(name: &str, default: &str) -> String {
-    env::var(format!("HIP_STAND_IN_{name}")).unwrap_or_else(|_| default.to_owned())
-}
+static STACK_BYTES: AtomicU32 = AtomicU32::new(1024);
 
-fn target() -> Target {
-    let target = setting("GFX", "gfx942").parse();
-    target.expect("HIP_STAND_IN_GFX names a simulated target")
-}
-
-pub(crate) fn version() -> (c_int, c_int) {
-    let parse = |(major, minor): (&str, &str)| major.parse().ok().zip(minor.parse().ok());
-    let version = setting("VERSION", "7.0").split_once('.').and_then(parse);
-    version.expect("HIP_STAND_IN_VERSION is major.minor")
-}
-
-pub(crate) fn gpu() -> MutexGuard<'static, Gpu> {
-    static GPU: LazyLock<Mutex<Gpu>> = LazyLock::new(|| Mutex::new(Gpu::new(target())));
-    GPU.lock().unwrap()
+/// What `hipLimitStackSize` is set to.
+pub(crate) fn stack_bytes() -> u32 {
+    STACK_BYTES.load(Relaxed)
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn hipGetDeviceCount(count: Out<c_int>) -> Status {
-    answer(count, Ok(1))
+extern "C" fn hipGetDeviceCount(out: Out<u32>) -> Status {
+    match *out.write(settings::chips().len() as u32) {
+        0 => Status::NO_DEVICE,
+        _ => Status::SUCCESS,
+    }
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn hipSetDevice(device: c_int) -> Status {
     match device {
-        0 => Status::Success,
-        _ => Status::InvalidValue,
+        0 => Status::SUCCESS,
+        _ => Status::INVALID_VALUE,
     }
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn hipRuntimeGetVersion(out: Out<c_int>) -> Status {
+extern "C" fn hipRuntimeGetVersion(out: Out<u32>) -> Status {
     let (major, minor) = version();
     answer(out, Ok(major * 10_000_000 + minor * 100_000 + 42_134))
 }
@@ -54,33 +44,52 @@ extern "C" fn hipDeviceGetAttribute(out: Out<u32>, attribute: c_int, _: c_int) -
     const COOPERATIVE_LAUNCH: c_int = 10;
     const HOST_NATIVE_ATOMICS: c_int = 15;
     const MULTIPROCESSORS: c_int = 63;
+    const PHYSICAL_MULTIPROCESSORS: c_int = 10_015;
     const WALL_CLOCK_KHZ: c_int = 10_017;
+    let usual_khz = (Gpu::CLOCK_HZ / 1000) as u32;
     let value = match attribute {
-        COOPERATIVE_LAUNCH => Ok(1),
-        HOST_NATIVE_ATOMICS => Ok((setting("HOST_ATOMICS", "1") != "0").into()),
-        MULTIPROCESSORS => Ok(COMPUTE_UNITS),
-        WALL_CLOCK_KHZ => Ok((Gpu::CLOCK_HZ / 1000) as u32),
-        _ => Err(Status::InvalidValue),
+        COOPERATIVE_LAUNCH => Ok(settings::launches_cooperatively().into()),
+        HOST_NATIVE_ATOMICS if version() >= (6, 0) => Ok(number("HIP_STAND_IN_HOST_ATOMICS", 1)),
+        MULTIPROCESSORS | PHYSICAL_MULTIPROCESSORS => Ok(settings::reported_multiprocessors()),
+        WALL_CLOCK_KHZ => Ok(number("HIP_STAND_IN_CLOCK_KHZ", usual_khz)),
+        _ => Err(Status::INVALID_VALUE),
     };
     answer(out, value)
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn hipGetDeviceProperties(out: Out<[u8; 792]>, _: c_int) -> Status {
-    answer(out, Ok(properties(396)))
+extern "C" fn hipDeviceGetLimit(out: Out<usize>, limit: c_int) -> Status {
+    assert!(limit == STACK_LIMIT, "only the stack's limit is modelled");
+    answer(out, Ok(stack_bytes() as usize))
+}
+
+/// Every release accepts sizes here that it may cap at a launch.
+#[unsafe(no_mangle)]
+extern "C" fn hipDeviceSetLimit(limit: c_int, bytes: usize) -> Status {
+    assert!(limit == STACK_LIMIT, "only the stack's limit is modelled");
+    if bytes > Options::MAX_STACK_BYTES as usize {
+        return Status::INVALID_VALUE;
+    }
+    STACK_BYTES.store(bytes.next_multiple_of(16) as u32, Relaxed);
+    Status::SUCCESS
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn hipGetDevicePropertiesR0600(out: Out<[u8; 1472]>, _: c_int) -> Status {
+extern "C" fn hipGetDeviceProperties(out: Out<[u8; 792]>, device: c_int) -> Status {
+    answer(out, Ok(properties(device, 396)))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hipGetDevicePropertiesR0600(out: Out<[u8; 1472]>, device: c_int) -> Status {
     assert!(version() >= (6, 0), "ROCm 5 has no such symbol");
-    answer(out, Ok(properties(1160)))
+    answer(out, Ok(properties(device, 1160)))
 }
 
 /// The two names, amid filler that shows when a reader has the wrong layout.
-fn properties<const SIZE: usize>(architecture_offset: usize) -> [u8; SIZE] {
-    let mut bytes = [b'?'; SIZE];
-    let name = format!("HIP stand-in, simulating {}\0", target());
-    let architecture = format!("{}:sramecc+:xnack-\0", target());
+fn properties<const SIZE: usize>(device: c_int, architecture_offset: usize) -> [u8; SIZE] {
+    let (mut bytes, processor) = ([b'?'; SIZE], settings::processor(device as usize));
+    let name = format!("HIP stand-in, simulating {processor}\0");
+    let architecture = format!("{processor}:sramecc+:xnack-\0");
     for (offset, text) in [(0, name), (architecture_offset, architecture)] {
         bytes[offset..][..text.len()].copy_from_slice(text.as_bytes());
     }

@@ -1,69 +1,42 @@
 //! A stand-in for `libamdhip64` that runs kernels on the simulator, to test the HIP back end
 //! without a GPU. Put it in `LD_PRELOAD`, in front of the real library.
 //!
-//! It keeps the real runtime's sharp edges: launches are asynchronous, a hung kernel never ends,
-//! freeing waits for every kernel, and pointers and lengths are trusted. It measures no time.
+//! It keeps the real runtime's sharp edges, as read from the source of `ROCm/clr` and ROCr: launches
+//! are asynchronous, a hung kernel never ends, freeing waits for every kernel, streams share a few
+//! hardware queues, a stack overflow is silent, the occupancy query is wrong both ways, and pointers
+//! and lengths are trusted. It measures no time.
 //!
-//! | variable | meaning | default |
+//! | `HIP_STAND_IN_` | meaning | default |
 //! |---|---|---|
-//! | `HIP_STAND_IN_GFX` | the GPU | `gfx942` |
-//! | `HIP_STAND_IN_VERSION` | the HIP release, as `major.minor` | `7.0` |
-//! | `HIP_STAND_IN_HOST_ATOMICS` | `0` for a platform without PCIe atomics | `1` |
+//! | `GFX` | the machine's GPUs, with commas between | `gfx942` |
+//! | `VERSION` | the HIP release, as `major.minor` | `7.0` |
+//! | `MULTIPROCESSORS` | CUs, or on RDNA, WGPs | `4` |
+//! | `HOST_ATOMICS` | `0` for a platform without PCIe atomics | `1` |
+//! | `COOPERATIVE` | `0` for a GPU without cooperative launch | `1` |
+//! | `CLOCK_KHZ` | the rate that it claims for the simulator's steady clock | `100000` |
+//! | `LAUNCH_STATUS` | a status with which every launch fails | `0` |
 //!
-//! Each exported function has the safety contract of the HIP call of its name.
+//! Of the real runtime's variables it reads `ROCR_VISIBLE_DEVICES`, `HIP_VISIBLE_DEVICES`,
+//! `HSA_OVERRIDE_GFX_VERSION`, `GPU_ENABLE_WGP_MODE` and `GPU_MAX_HW_QUEUES`.
+//!
+//! | before HIP | it |
+//! |---|---|
+//! | 6.0 | knows neither `HostNativeAtomicSupported` nor the new layout of the properties |
+//! | 6.3 | refuses code objects of version 6 |
+//! | 6.4 | refuses generic targets |
+//! | 7.0 | caps a stack at 16 KiB, counts half of a WGP's room, and aborts the process on a trap |
+//!
+//! Each exported function has the safety contract of the call of its name.
 
 #![allow(non_snake_case)]
 
+mod cuda;
 mod device;
+mod gpu;
 mod memory;
 mod module;
+mod occupancy;
+mod queue;
+mod settings;
+mod status;
 mod stream;
-
-use std::ffi::c_char;
-
-/// The values of `hipError_t` that the stand-in returns.
-#[derive(Clone, Copy, PartialEq, Eq)]
-#[repr(u32)]
-enum Status {
-    Success = 0,
-    InvalidValue = 1,
-    OutOfMemory = 2,
-    InvalidImage = 200,
-    NoBinaryForGpu = 209,
-    FileNotFound = 301,
-    NotFound = 500,
-    NotReady = 600,
-    IllegalAddress = 700,
-    LaunchFailure = 719,
-    CooperativeLaunchTooLarge = 720,
-}
-
-/// An out-parameter.
-type Out<'a, T> = &'a mut std::mem::MaybeUninit<T>;
-
-/// Writes a call's result to its out-parameter, and returns its status.
-fn answer<T>(out: Out<T>, result: Result<T, Status>) -> Status {
-    status(result.map(|value| _ = out.write(value)))
-}
-
-fn status(result: Result<(), Status>) -> Status {
-    result.err().unwrap_or(Status::Success)
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn hipGetErrorName(status: Status) -> *const c_char {
-    let name = match status {
-        Status::Success => c"hipSuccess",
-        Status::InvalidValue => c"hipErrorInvalidValue",
-        Status::OutOfMemory => c"hipErrorOutOfMemory",
-        Status::InvalidImage => c"hipErrorInvalidImage",
-        Status::NoBinaryForGpu => c"hipErrorNoBinaryForGpu",
-        Status::FileNotFound => c"hipErrorFileNotFound",
-        Status::NotFound => c"hipErrorNotFound",
-        Status::NotReady => c"hipErrorNotReady",
-        Status::IllegalAddress => c"hipErrorIllegalAddress",
-        Status::LaunchFailure => c"hipErrorLaunchFailure",
-        Status::CooperativeLaunchTooLarge => c"hipErrorCooperativeLaunchTooLarge",
-    };
-    name.as_ptr()
-}

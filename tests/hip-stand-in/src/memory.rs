@@ -1,4 +1,5 @@
-//! Allocations and copies. A copy is done by the time its call returns, which HIP allows.
+//! Allocations and copies. A copy is done by the time its call returns, which HIP allows, and so
+//! the call waits for whatever is ahead of it in its hardware queue.
 
 use std::alloc::{self, Layout};
 use std::collections::BTreeMap;
@@ -7,30 +8,30 @@ use std::ptr::NonNull;
 use std::slice;
 use std::sync::Mutex;
 
-use crate::device::gpu;
-use crate::stream::{self, Stream};
-use crate::{Out, Status, answer, status};
+use crate::status::{Out, Status, answer, status};
+use crate::stream::Stream;
+use crate::{gpu, queue};
 
 /// Neither allocator clears its memory, so a caller that relies on zeros must not get them.
 const GARBAGE: u8 = 0xA5;
 
 static HOST_LAYOUTS: Mutex<BTreeMap<u64, Layout>> = Mutex::new(BTreeMap::new());
 
-fn write(address: u64, bytes: &[u8]) -> Result<(), Status> {
-    gpu().write(address, bytes).or(Err(Status::InvalidValue))
+fn write(address: u64, bytes: &[u8], stream: &Stream) -> Status {
+    stream.wait();
+    status(gpu::write(address, bytes).or(Err(Status::INVALID_VALUE)))
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn hipMalloc(out: Out<u64>, bytes: usize) -> Status {
-    let address = gpu().alloc(bytes as u64).or(Err(Status::OutOfMemory));
-    let soil = |address| write(address, &vec![GARBAGE; bytes]).map(|()| address);
-    answer(out, address.and_then(soil))
+    let address = gpu::allocate(vec![GARBAGE; bytes]);
+    answer(out, address.or(Err(Status::OUT_OF_MEMORY)))
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn hipFree(address: u64) -> Status {
-    stream::wait_for_all();
-    status(gpu().free(address).or(Err(Status::InvalidValue)))
+    queue::wait_for_all();
+    status(gpu::free(address).or(Err(Status::INVALID_VALUE)))
 }
 
 #[unsafe(no_mangle)]
@@ -46,12 +47,12 @@ extern "C" fn hipHostMalloc(out: Out<u64>, bytes: usize, flags: c_uint) -> Statu
         let address = unsafe {
             let start = NonNull::new(alloc::alloc(layout))?;
             start.write_bytes(GARBAGE, bytes);
-            gpu().map_host(start, bytes).ok()?
+            gpu::with(|gpu| gpu.map_host(start, bytes)).ok()?
         };
         HOST_LAYOUTS.lock().unwrap().insert(address, layout);
         Some(address)
     };
-    answer(out, map().ok_or(Status::OutOfMemory))
+    answer(out, map().ok_or(Status::OUT_OF_MEMORY))
 }
 
 #[unsafe(no_mangle)]
@@ -62,7 +63,7 @@ extern "C" fn hipHostGetDevicePointer(out: Out<u64>, host: u64, _: c_uint) -> St
 #[unsafe(no_mangle)]
 extern "C" fn hipHostFree(host: *mut u8) -> Status {
     let Some(layout) = HOST_LAYOUTS.lock().unwrap().remove(&(host as u64)) else {
-        return Status::InvalidValue;
+        return Status::INVALID_VALUE;
     };
     let unmapped = hipFree(host as u64);
     // SAFETY: `hipHostMalloc` allocated it with this layout.
@@ -71,8 +72,8 @@ extern "C" fn hipHostFree(host: *mut u8) -> Status {
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn hipMemsetAsync(to: u64, value: c_int, bytes: usize, _: &Stream) -> Status {
-    status(write(to, &vec![value as u8; bytes]))
+extern "C" fn hipMemsetAsync(to: u64, value: c_int, bytes: usize, stream: &Stream) -> Status {
+    write(to, &vec![value as u8; bytes], stream)
 }
 
 #[unsafe(no_mangle)]
@@ -80,15 +81,21 @@ unsafe extern "C" fn hipMemcpyHtoDAsync(
     to: u64,
     from: *const u8,
     len: usize,
-    _: &Stream,
+    stream: &Stream,
 ) -> Status {
     // SAFETY: the caller vouches for the range.
-    status(write(to, unsafe { slice::from_raw_parts(from, len) }))
+    write(to, unsafe { slice::from_raw_parts(from, len) }, stream)
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn hipMemcpyDtoHAsync(to: *mut u8, from: u64, len: usize, _: &Stream) -> Status {
+unsafe extern "C" fn hipMemcpyDtoHAsync(
+    to: *mut u8,
+    from: u64,
+    len: usize,
+    stream: &Stream,
+) -> Status {
     // SAFETY: the caller vouches for the range.
     let to = unsafe { slice::from_raw_parts_mut(to, len) };
-    status(gpu().read(from, to).or(Err(Status::InvalidValue)))
+    stream.wait();
+    status(gpu::read(from, to).or(Err(Status::INVALID_VALUE)))
 }

@@ -3,11 +3,16 @@
 use std::ffi::{CStr, c_char, c_int, c_void};
 use std::slice;
 
-use wavelock_sim::{CodeObject, Kernel, Launch, Options};
+use wavelock_sim::{CodeObject, Kernel, Launch};
 
-use crate::device::{COMPUTE_UNITS, gpu, version};
-use crate::stream::{self, Stream};
-use crate::{Out, Status, answer, status};
+use crate::queue::{self, Packet, Queue};
+use crate::settings::{self, version};
+use crate::status::{Out, Status, answer, status};
+use crate::stream::Stream;
+use crate::{device, gpu, occupancy};
+
+/// What HIP before 7.0 silently cuts a stack down to.
+const STACK_CAP: u32 = 16 << 10;
 
 struct Module {
     loaded: wavelock_sim::Module,
@@ -20,11 +25,12 @@ struct Function {
 }
 
 fn load(bytes: &[u8]) -> Result<Box<Module>, Status> {
-    let code = CodeObject::parse(bytes).or(Err(Status::InvalidImage))?;
-    if code.version() >= 6 && version() < (6, 3) {
-        return Err(Status::NoBinaryForGpu);
+    let code = CodeObject::parse(bytes).or(Err(Status::INVALID_IMAGE))?;
+    let is_generic = code.gfx().ends_with("-generic");
+    if (code.version() >= 6 && version() < (6, 3)) || (is_generic && version() < (6, 4)) {
+        return Err(Status::NO_BINARY_FOR_GPU);
     }
-    let loaded = gpu().load(&code).or(Err(Status::NoBinaryForGpu))?;
+    let loaded = gpu::with(|gpu| gpu.load(&code)).or(Err(Status::NO_BINARY_FOR_GPU))?;
     let function = |kernel: &Kernel| Function {
         kernel: kernel.clone(),
         launch: Launch::new(&loaded, &kernel.name).expect("the module has its own kernels"),
@@ -45,7 +51,7 @@ unsafe fn string(text: *const c_char) -> String {
 #[unsafe(no_mangle)]
 unsafe extern "C" fn hipModuleLoad(out: Out<Box<Module>>, path: *const c_char) -> Status {
     // SAFETY: the path is a C string.
-    let bytes = std::fs::read(unsafe { string(path) }).or(Err(Status::FileNotFound));
+    let bytes = std::fs::read(unsafe { string(path) }).or(Err(Status::FILE_NOT_FOUND));
     answer(out, bytes.and_then(|bytes| load(&bytes)))
 }
 
@@ -64,8 +70,8 @@ unsafe extern "C" fn hipModuleLoadData(out: Out<Box<Module>>, image: *const u8) 
 
 #[unsafe(no_mangle)]
 extern "C" fn hipModuleUnload(module: Box<Module>) -> Status {
-    stream::wait_for_all();
-    status(gpu().unload(module.loaded).or(Err(Status::InvalidValue)))
+    queue::wait_for_all();
+    status(gpu::with(|gpu| gpu.unload(module.loaded)).or(Err(Status::INVALID_VALUE)))
 }
 
 #[unsafe(no_mangle)]
@@ -77,7 +83,7 @@ unsafe extern "C" fn hipModuleGetFunction<'a>(
     // SAFETY: the name is a C string.
     let name = unsafe { string(name) };
     let found = module.functions.iter().find(|f| f.kernel.name == name);
-    answer(out, found.ok_or(Status::NotFound))
+    answer(out, found.ok_or(Status::NOT_FOUND))
 }
 
 #[unsafe(no_mangle)]
@@ -89,7 +95,7 @@ unsafe extern "C" fn hipModuleGetGlobal(
 ) -> Status {
     // SAFETY: the name is a C string.
     let Some(range) = module.loaded.global(&unsafe { string(name) }) else {
-        return Status::NotFound;
+        return Status::NOT_FOUND;
     };
     bytes.write(range.end - range.start);
     answer(address, Ok(range.start))
@@ -102,9 +108,10 @@ extern "C" fn hipModuleOccupancyMaxActiveBlocksPerMultiprocessor(
     threads: c_int,
     _dynamic_lds: usize,
 ) -> Status {
-    let launch = function.launch.clone().block([threads as u32, 1, 1]);
-    let workgroups = launch.resident_workgroups(&Options::default());
-    answer(out, Ok(workgroups / COMPUTE_UNITS))
+    answer(
+        out,
+        Ok(occupancy::as_reported(&function.kernel, threads as u32)),
+    )
 }
 
 impl Function {
@@ -119,6 +126,34 @@ impl Function {
             bytes.extend(unsafe { slice::from_raw_parts(*values.add(index), parameter.size as _) });
         }
         self.launch.clone().args(bytes)
+    }
+
+    fn submit(&self, launch: Launch, [grid, block]: [[u32; 3]; 2], queues: &[&Queue]) -> Status {
+        let failure = Status(settings::number("HIP_STAND_IN_LAUNCH_STATUS", 0));
+        if failure != Status::SUCCESS {
+            return failure;
+        }
+        if grid[0] > i32::MAX as u32 || grid[1].max(grid[2]) > 1 << 16 {
+            return Status::INVALID_VALUE;
+        }
+        let (kernel, threads) = (&self.kernel, block.iter().product());
+        let cap = if version() < (7, 0) {
+            STACK_CAP
+        } else {
+            u32::MAX
+        };
+        if kernel.dynamic_stack && kernel.scratch_bytes > cap {
+            // Its own frame is cut short, so none of its results are right.
+            return Status::SUCCESS;
+        }
+        let packet = Packet {
+            launch: launch.grid(grid).block(block),
+            stack_bytes: device::stack_bytes().min(cap),
+            resident_waves: occupancy::in_truth(kernel, threads)
+                * threads.div_ceil(kernel.wave_size),
+        };
+        queue::submit(packet, queues);
+        Status::SUCCESS
     }
 }
 
@@ -138,12 +173,11 @@ unsafe extern "C" fn hipModuleLaunchKernel(
 ) -> Status {
     assert!(extra.is_null(), "only `kernelParams` is modelled");
     // SAFETY: HIP asks the same of its caller.
-    let launch = unsafe { function.with_arguments(values) };
-    let launch = launch.grid([x, y, z]).block([i, j, k]);
-    stream.enqueue(launch.dynamic_lds(dynamic_lds));
-    Status::Success
+    let launch = unsafe { function.with_arguments(values) }.dynamic_lds(dynamic_lds);
+    function.submit(launch, [[x, y, z], [i, j, k]], &[&stream.0])
 }
 
+/// The only check is the runtime's formula, and all such launches share one more queue.
 #[unsafe(no_mangle)]
 unsafe extern "C" fn hipModuleLaunchCooperativeKernel(
     function: &Function,
@@ -157,25 +191,15 @@ unsafe extern "C" fn hipModuleLaunchCooperativeKernel(
     stream: &Stream,
     values: *const *const u8,
 ) -> Status {
-    let launch = function.launch.clone().block([i, j, k]);
-    if x * y * z > launch.resident_workgroups(&Options::default()) {
-        return Status::CooperativeLaunchTooLarge;
+    static COOPERATIVE: Queue = Queue::new();
+    if !settings::launches_cooperatively() {
+        return Status::LAUNCH_FAILURE;
     }
-    let extra = std::ptr::null();
-    // SAFETY: the two calls have the same contract.
-    unsafe {
-        hipModuleLaunchKernel(
-            function,
-            x,
-            y,
-            z,
-            i,
-            j,
-            k,
-            dynamic_lds,
-            stream,
-            values,
-            extra,
-        )
+    let each = occupancy::as_reported(&function.kernel, i * j * k);
+    if x * y * z > each * settings::reported_multiprocessors() {
+        return Status::COOPERATIVE_LAUNCH_TOO_LARGE;
     }
+    // SAFETY: HIP asks the same of its caller.
+    let launch = unsafe { function.with_arguments(values) }.dynamic_lds(dynamic_lds);
+    function.submit(launch, [[x, y, z], [i, j, k]], &[&stream.0, &COOPERATIVE])
 }

@@ -1,5 +1,6 @@
 //! What the tests in `tests/` share.
 
+use std::path::PathBuf;
 use std::process::Command;
 use std::sync::mpsc;
 use std::time::Duration;
@@ -109,6 +110,14 @@ pub fn assert_says<T: std::fmt::Debug>(result: Result<T>, parts: &[&str]) {
     for part in parts {
         assert!(message.contains(part), "no {part:?} in {message:?}");
     }
+}
+
+/// The stand-in for the vendors' libraries, which lies beside the test program.
+pub fn stand_in() -> PathBuf {
+    let program = env::current_exe().unwrap();
+    let library = program.with_file_name("libhip_stand_in.so");
+    assert!(library.exists(), "run `cargo build -p hip-stand-in` first");
+    library
 }
 
 /// Runs `test` in a process of its own, in which `variables` are set.

@@ -1,7 +1,8 @@
 //! The variables that override a program's choices.
 
+use host_tests::kernels::platform;
 use host_tests::{CODE, assert_says, device, in_child};
-use wavelock_host::{Device, Options, simulate};
+use wavelock_host::{Device, Options, Shape, simulate};
 
 #[test]
 fn variables_fill_in_what_the_program_leaves_open() {
@@ -19,11 +20,22 @@ fn a_meaningless_value_is_named() {
         ("WAVELOCK_BACKEND", "vulkan"),
         ("WAVELOCK_SEED", "-1"),
         ("WAVELOCK_DEADLINE", "NaN"),
+        ("WAVELOCK_STACK", "plenty"),
     ] {
         in_child(&[(name, value)], || {
             assert_says(Device::open(CODE), &[name, value])
         });
     }
+}
+
+#[test]
+fn a_variable_sets_the_stack() {
+    in_child(&[("WAVELOCK_STACK", "1024")], || {
+        let device = device();
+        let out = device.zeroed_object().unwrap();
+        let result = device.launch(platform::recurse(&out, 1), Shape::new(1, 1));
+        assert_says(result, &["stack overflowed", "1024 bytes"]);
+    });
 }
 
 #[test]

@@ -1,5 +1,5 @@
-//! Kernels that lean on what the runtime and the hardware give them: stack, registers, LDS, the
-//! clock and traps.
+//! Kernels that lean on what the runtime and the hardware give them: stack, registers, queues,
+//! the clock and traps.
 
 use core::hint::black_box;
 use core::time::Duration;
@@ -8,7 +8,7 @@ use wavelock::atomic::Atomic;
 use wavelock::atomic::Ordering::{Relaxed, Release};
 use wavelock::grid::StrideMut;
 use wavelock::scope::System;
-use wavelock::{Latch, kernel};
+use wavelock::{GridBarrier, Latch, kernel, wave};
 
 /// The length of each row that the kernels here sort.
 pub const ROW: usize = 1000;
@@ -70,8 +70,31 @@ pub fn wait_at(started: &Atomic<u32, System>, gate: &Latch<System>) {
     let _ = gate.wait_timeout(Duration::from_secs(3600));
 }
 
-/// Stores the time.
+/// Stores the nanoseconds that some sleeps take.
 #[kernel]
-pub fn read_clock(out: &Atomic<u64>) {
-    out.store(wavelock::clock_ns(), Relaxed);
+pub fn time_sleeps(out: &Atomic<u64>) {
+    let start = wavelock::clock_ns();
+    (0..100).for_each(|_| wave::sleep(1000));
+    out.store(wavelock::clock_ns() - start, Relaxed);
+}
+
+/// Waits for the whole grid, with so many values that all lanes share that it runs out of SGPRs.
+#[kernel]
+pub fn gather_with_many_sgprs(barrier: &GridBarrier, out: &Atomic<u64>, rounds: u32) {
+    let mut words: [u64; 44] = core::array::from_fn(|i| u64::from(rounds) << i);
+    for _ in 0..rounds {
+        for i in 0..44 {
+            words[i] = (words[i] << 1) ^ words[(i + 1) % 44];
+        }
+    }
+    barrier.wait();
+    out.store(words.into_iter().fold(0, u64::wrapping_add), Relaxed);
+}
+
+/// Has a frame of 20 KiB, and recurses as well.
+#[kernel]
+pub fn recurse_with_large_frame(out: &Atomic<u32>, kib: u32) {
+    let mut locals = [0_u32; 5 << 10];
+    black_box(&mut locals);
+    out.store(descend(kib) + locals[kib as usize], Relaxed);
 }

@@ -37,8 +37,10 @@ fn a_larger_stack_allows_deeper_recursion() {
     if device().info().backend == Backend::Sim {
         assert_says(recurse(device(), 17), &["stack overflowed"]);
     }
-    let roomy = options().stack_bytes(48 << 10).open(CODE).unwrap();
-    assert_eq!(recurse(roomy, 40).unwrap(), 40);
+    match options().stack_bytes(48 << 10).open(CODE) {
+        Ok(roomy) => assert_eq!(recurse(roomy, 40).unwrap(), 40),
+        refused => assert_says(refused, &["stack", "ROCm 7"]),
+    }
 }
 
 #[test]
