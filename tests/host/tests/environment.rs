@@ -33,8 +33,8 @@ fn a_variable_sets_the_stack() {
     in_child(&[("WAVELOCK_STACK", "1024")], || {
         let device = device();
         let out = device.zeroed_object().unwrap();
-        let result = device.launch(platform::recurse(&out, 1), Shape::new(1, 1));
-        assert_says(result, &["stack overflowed", "1024 bytes"]);
+        let result = device.launch(platform::recurse(&out, 2), Shape::new(1, 1));
+        assert_says(result, &["stack overflowed", "WAVELOCK_STACK"]);
     });
 }
 

@@ -7,7 +7,7 @@ use std::{fs, thread};
 
 use host_tests::kernels::platform;
 use host_tests::{CODE, assert_says, assert_works, code, device, in_child, kernels, stand_in};
-use wavelock::atomic::Ordering::Acquire;
+use wavelock::atomic::{Atomic, Ordering::Acquire};
 use wavelock::{GridBarrier, Latch};
 use wavelock_host::{Backend, Device, Error, Launch, Options, RawCall, Result, Shape, Stop};
 
@@ -205,7 +205,7 @@ fn a_grid_that_hip_refuses_is_explained() {
 
 #[test]
 fn a_lane_gets_its_stack_or_the_error_says_stack() {
-    let recurse = |device: Result<Device>, kib| {
+    let recurse = |device: Result<Device>, kib| -> Result<u32> {
         let device = device?;
         let out = device.zeroed_object()?;
         device.launch(platform::recurse(&out, kib), Shape::new(1, 1))?;
@@ -325,7 +325,7 @@ fn as_many_kernels_meet_as_there_are_hardware_queues_and_more_is_an_error() {
 /// Runs `test` while a kernel waits in each hardware queue.
 fn with_every_queue_taken(test: impl FnOnce()) {
     let device = device();
-    let started = device.shared(Default::default()).unwrap();
+    let started = device.shared(Atomic::new(0)).unwrap();
     let gate = device.shared(Latch::new(1)).unwrap();
     let (call, one) = (
         || platform::wait_at(started.remote(), gate.remote()),
