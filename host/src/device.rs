@@ -49,9 +49,9 @@ pub struct DeviceInfo {
     pub target: String,
     /// A real GPU's compute units: WGPs on RDNA, and SMs on NVIDIA.
     pub compute_units: Option<u32>,
-    /// Whether kernels' atomics work on host memory, as [`Device::shared`] needs.
+    /// Whether kernels' atomics work on host memory, as [`Device::shared`] needs. ROCm 5 does not
+    /// say, and then this is false.
     pub shares_memory: bool,
-    pub(crate) launches_cooperatively: bool,
     /// The rate of an AMD GPU's fixed-rate clock.
     pub(crate) clock_khz: Option<NonZeroU32>,
 }

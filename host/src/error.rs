@@ -104,6 +104,21 @@ pub enum Error {
         /// How many fit.
         limit: u32,
     },
+    /// More kernels were to run at once than the runtime has hardware queues.
+    #[error(
+        "`{kernel}` needs {needed} of the {limit} hardware queues{}; run fewer kernels at once, or \
+         start the program with a larger GPU_MAX_HW_QUEUES",
+        if needed <= limit { ", and other launches held them for half of its deadline" } else { "" }
+    )]
+    #[non_exhaustive]
+    TooManyKernels {
+        /// The names of the launch's kernels.
+        kernel: String,
+        /// How many queues it needs.
+        needed: usize,
+        /// How many the whole process has.
+        limit: usize,
+    },
     /// A length that no memory can hold, or that differs from the buffer's.
     #[error("{0}")]
     BadLength(String),

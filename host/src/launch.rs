@@ -39,7 +39,8 @@ impl<'a> Launch<'a> {
     /// Adds a kernel that runs at the same time, on a stream of its own.
     ///
     /// A GPU overlaps kernels only as far as it has room, so they may contend for a lock, but
-    /// should not count on each other's having started.
+    /// should not count on each other's having started. HIP runs four at most, unless
+    /// `GPU_MAX_HW_QUEUES` allows more.
     pub fn alongside(mut self, call: impl Into<RawCall<'a>>, shape: Shape) -> Self {
         self.calls.push((call.into(), shape));
         self

@@ -189,14 +189,6 @@ impl Module {
     }
 
     fn check_residency(&self, kernel: &Signature, shape: Shape) -> Result<()> {
-        let info = self.runtime.info();
-        if !info.launches_cooperatively {
-            return Err(Error::Unsupported(format!(
-                "`{}` needs a cooperative launch, which {} lacks; split the kernel at its grid \
-                 barriers",
-                kernel.name, info.name
-            )));
-        }
         let threads = shape.workgroup_size() as u32;
         let limit = self.program.resident_workgroups(kernel, threads)?;
         if shape.workgroups() > limit.into() {

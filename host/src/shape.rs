@@ -58,7 +58,7 @@ impl Shape {
 
     /// Says what is wrong, if anything, for a kernel that allows `max_threads` in a workgroup.
     pub(crate) fn check(self, max_threads: u32, backend: Backend) -> Result<(), String> {
-        let ([_, y, z], [_, _, depth]) = (self.grid, self.workgroup);
+        let ([x, y, z], [_, _, depth]) = (self.grid, self.workgroup);
         if self.threads() == 0 {
             Err("it has no threads; make every dimension at least 1".into())
         } else if self.workgroup_size() > max_threads.into() {
@@ -70,6 +70,8 @@ impl Shape {
                 "a launch may have at most {} threads; use fewer, and a grid-stride loop",
                 u32::MAX
             ))
+        } else if x > i32::MAX as u32 {
+            Err("HIP and CUDA allow 2147483647 workgroups along x; use fewer, larger ones".into())
         } else if backend == Backend::Cuda && (y.max(z) > 65_535 || depth > 64) {
             Err("CUDA allows 65535 workgroups along y and z, and 64 threads along z; use x".into())
         } else {

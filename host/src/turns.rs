@@ -7,7 +7,7 @@ use crate::watch::Watch;
 use crate::{Result, lock};
 
 /// A [`Stop`](crate::Stop) wakes nobody, so a waiting launch looks at it this often.
-const WATCH_INTERVAL: Duration = Duration::from_millis(5);
+pub(crate) const WATCH_INTERVAL: Duration = Duration::from_millis(5);
 
 /// Something that serves one launch at a time.
 #[derive(Default)]

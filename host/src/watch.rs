@@ -46,6 +46,12 @@ impl<'a> Watch<'a> {
         Ok(())
     }
 
+    /// Whether half of the time to the deadline has gone.
+    #[cfg(any(feature = "hip", feature = "cuda"))]
+    pub(crate) fn is_half_over(&self) -> bool {
+        self.began.elapsed() >= self.deadline / 2
+    }
+
     /// To be called often while the kernels run. An error means: wait no longer, for they have
     /// had `grace` to end since they were asked to.
     pub(crate) fn check(&self, grace: Duration) -> Result<()> {

@@ -1,7 +1,4 @@
-//! What HIP and the simulator share: the code object, and telling whether there is a GPU for it.
-
-use std::fs;
-use std::path::Path;
+//! What HIP and the simulator share: the code object.
 
 use object::read::elf::ElfFile64;
 use object::{LittleEndian, Object, ObjectSegment, ObjectSymbol};
@@ -55,38 +52,4 @@ pub(crate) fn constant<'a>(
     let address = anchor.address().wrapping_add(offset);
     file.segments()
         .find_map(|segment| segment.data_range(address, len).ok()?)
-}
-
-/// Whether the kernel driver lists an AMD GPU. This needs no ROCm.
-pub(super) fn gpu_is_present() -> bool {
-    lists_a_gpu(Path::new("/sys/class/kfd/kfd/topology/nodes"))
-}
-
-/// Processors are nodes too, but have no SIMDs.
-fn lists_a_gpu(nodes: &Path) -> bool {
-    let has_simds = |line: &str| line.strip_prefix("simd_count ").is_some_and(|n| n != "0");
-    let nodes = fs::read_dir(nodes).into_iter().flatten().flatten();
-    nodes
-        .filter_map(|node| fs::read_to_string(node.path().join("properties")).ok())
-        .any(|properties| properties.lines().any(has_simds))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_processor_node_is_not_a_gpu() {
-        let nodes = std::env::temp_dir().join(format!("wavelock-kfd-{}", std::process::id()));
-        let add = |node: &str, properties: &str| {
-            fs::create_dir_all(nodes.join(node)).unwrap();
-            fs::write(nodes.join(node).join("properties"), properties).unwrap();
-        };
-        assert!(!lists_a_gpu(&nodes));
-        add("0", "cpu_cores_count 16\nsimd_count 0\n");
-        assert!(!lists_a_gpu(&nodes));
-        add("1", "cpu_cores_count 0\nsimd_count 1216\n");
-        assert!(lists_a_gpu(&nodes));
-        fs::remove_dir_all(nodes).unwrap();
-    }
 }

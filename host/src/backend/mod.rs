@@ -113,19 +113,16 @@ impl Allocation {
 }
 
 pub(crate) fn open(options: &Options, code: Code) -> Result<Arc<dyn Runtime>> {
-    let automatic = || {
-        if amd::gpu_is_present() {
-            Backend::Hip
-        } else {
-            Backend::Sim
-        }
-    };
     match options.backend.unwrap_or_else(automatic) {
         Backend::Sim => Ok(Arc::new(sim::Sim::open(options, code)?)),
         #[cfg(feature = "hip")]
-        Backend::Hip => Ok(Arc::new(gpu::Gpu::new(gpu::hip::Hip::open()?))),
+        Backend::Hip => Ok(Arc::new(gpu::Gpu::new(gpu::hip::Hip::open(
+            options.stack()?,
+        )?))),
         #[cfg(feature = "cuda")]
-        Backend::Cuda => Ok(Arc::new(gpu::Gpu::new(gpu::cuda::Cuda::open()?))),
+        Backend::Cuda => Ok(Arc::new(gpu::Gpu::new(gpu::cuda::Cuda::open(
+            options.stack()?,
+        )?))),
         #[cfg(not(all(feature = "hip", feature = "cuda")))]
         backend => Err(crate::Error::Unavailable {
             backend,
@@ -134,5 +131,18 @@ pub(crate) fn open(options: &Options, code: Code) -> Result<Arc<dyn Runtime>> {
                  one instead, set WAVELOCK_BACKEND=sim"
             ),
         }),
+    }
+}
+
+/// The simulator only if nothing points to an AMD GPU. One that cannot be opened is an error.
+fn automatic() -> Backend {
+    #[cfg(feature = "hip")]
+    if gpu::hip::is_expected() {
+        return Backend::Hip;
+    }
+    if wavelock_gfx::present().is_empty() {
+        Backend::Sim
+    } else {
+        Backend::Hip
     }
 }

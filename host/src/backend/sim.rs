@@ -77,7 +77,6 @@ impl Sim {
                 target: target.to_string(),
                 compute_units: None,
                 shares_memory: true,
-                launches_cooperatively: true,
                 clock_khz: NonZeroU32::new((sim::Gpu::CLOCK_HZ / 1000) as u32),
             },
             options: sim_options,

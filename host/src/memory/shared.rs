@@ -48,7 +48,8 @@ impl Device {
         if !self.info().shares_memory {
             return Err(Error::Unsupported(format!(
                 "{} cannot do atomics on host memory here, so it would race with host threads; use \
-                 an `object` between launches, or a platform with PCIe atomics",
+                 an `object` between launches, or a platform with PCIe atomics and, on AMD, ROCm 6 \
+                 or later",
                 self.info().name
             )));
         }

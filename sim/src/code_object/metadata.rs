@@ -45,6 +45,13 @@ impl Kernel {
     pub fn resource_word(&self) -> u32 {
         self.descriptor.rsrc1
     }
+
+    /// Whether it asks for the hidden argument behind `grid.sync()` of cooperative groups.
+    #[doc(hidden)]
+    pub fn may_use_grid_sync(&self) -> bool {
+        let mut kinds = self.hidden.iter().map(|param| &*param.kind);
+        kinds.any(|kind| kind == "hidden_multigrid_sync_arg")
+    }
 }
 
 /// One explicit parameter of a [`Kernel`].

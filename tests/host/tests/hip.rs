@@ -48,6 +48,13 @@ fn the_real_runtime_without_a_gpu_says_so() {
 #[test]
 fn the_simulator_works_beside_the_real_runtime_and_its_llvm() {
     in_child(&[("WAVELOCK_BACKEND", "sim")], || assert_works(&device()));
+    // Here the runtime is asked for a GPU first.
+    in_child(
+        &[("WAVELOCK_BACKEND", ""), ("HIP_VISIBLE_DEVICES", "-1")],
+        || {
+            assert_works(&Device::open(CODE).unwrap());
+        },
+    );
 }
 
 #[test]

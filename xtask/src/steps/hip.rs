@@ -25,6 +25,9 @@ pub(super) fn test() -> Result<Outcome> {
         rocm.configure(cargo.arg(name));
         cargo
     };
+    let mut units = shell::cargo("test --quiet --package wavelock-host --features hip,cuda --lib");
+    rocm.configure(&mut units);
+    shell::run(&mut units)?;
     shell::run(host_tests("hip").args(["--test", "cuda"]))?;
     shell::run(
         host_tests("any_backend")
@@ -35,16 +38,21 @@ pub(super) fn test() -> Result<Outcome> {
     )?;
 
     let program = SUITE.compile(Backend::Hip, &[])?;
-    shell::in_parallel(&["gfx942", "gfx1100"], |gfx| {
-        let target: Target = gfx.parse()?;
-        let code = kernels::build(&SUITE.kernels(), &target)?;
-        let backend = Backend::Hip;
-        let mut suite = runner::command(&program, &Device { backend, target }, &code);
-        shell::run_quietly(
-            suite
-                .env("LD_PRELOAD", &stand_in)
-                .env("HIP_STAND_IN_GFX", gfx),
-        )
-    })?;
+    // HIP 6.3 refuses a cooperative launch of more than half of what an RDNA GPU holds.
+    shell::in_parallel(
+        &[("gfx942", "7.0"), ("gfx1100", "6.3")],
+        |&(gfx, version)| {
+            let target: Target = gfx.parse()?;
+            let code = kernels::build(&SUITE.kernels(), &target)?;
+            let backend = Backend::Hip;
+            let mut suite = runner::command(&program, &Device { backend, target }, &code);
+            shell::run_quietly(
+                suite
+                    .env("LD_PRELOAD", &stand_in)
+                    .env("HIP_STAND_IN_GFX", gfx)
+                    .env("HIP_STAND_IN_VERSION", version),
+            )
+        },
+    )?;
     Ok(Outcome::Passed)
 }

@@ -1,14 +1,14 @@
 //! The calls that HIP and CUDA have in common.
 
-use std::ffi::{CStr, c_char, c_void};
+use std::ffi::{CString, c_char, c_void};
 use std::path::Path;
 use std::ptr;
 
 use crate::backend::{Allocation, Dispatch, Place};
 use crate::signature::Signature;
-use crate::{DeviceInfo, Result};
+use crate::{DeviceInfo, Error, Result};
 
-/// A runtime's opaque name for a module, a function, a stream or an event.
+/// A runtime's opaque name for a module, a stream or an event.
 #[derive(Clone, Copy)]
 pub(crate) struct Handle(*mut c_void);
 
@@ -30,6 +30,17 @@ impl Handle {
     }
 }
 
+/// What a runtime does with kernels that are launched at the same time.
+#[derive(Clone, Copy)]
+pub(crate) struct Scheduling {
+    /// How many can run at once. Streams beyond these share a hardware queue, where a kernel waits
+    /// for the one ahead of it.
+    pub(crate) queues: usize,
+    /// Whether it always keeps two kernels that need their whole grids resident from each getting a
+    /// part of the GPU, and waiting for ever for the rest.
+    pub(crate) orders_whole_grids: bool,
+}
+
 /// One vendor's runtime. Each method is a call or two; what to call, and when, is up to `Gpu`.
 ///
 /// # Safety
@@ -38,12 +49,13 @@ impl Handle {
 /// kind that the parameter's name says, and has not been given back.
 pub(crate) trait Driver: Send + Sync + 'static {
     fn info(&self) -> &DeviceInfo;
+    fn scheduling(&self) -> Scheduling;
 
     /// Makes the device current on this thread, which every other method relies on.
     fn bind(&self) -> Result<()>;
 
     fn allocate(&self, bytes: usize, place: Place) -> Result<Allocation>;
-    /// Waits for every running kernel first, as `unload` does.
+    /// Waits for every running kernel first, as [`Loaded::unload`] does.
     unsafe fn free(&self, allocation: Allocation) -> Result<()>;
     unsafe fn zero(&self, address: u64, bytes: usize, stream: Handle) -> Result<()>;
     unsafe fn upload(&self, to: u64, from: *const u8, bytes: usize, stream: Handle) -> Result<()>;
@@ -51,25 +63,51 @@ pub(crate) trait Driver: Send + Sync + 'static {
 
     /// Checks and loads `code`, which was read from `path` if there is one. The caller keeps `code`
     /// alive until it unloads the module.
-    fn load(&self, code: &[u8], path: Option<&Path>) -> Result<(Handle, Vec<Signature>)>;
-    unsafe fn unload(&self, module: Handle) -> Result<()>;
-    unsafe fn function(&self, module: Handle, name: &CStr) -> Result<Handle>;
-    unsafe fn global(&self, module: Handle, name: &CStr) -> Result<Option<u64>>;
-    /// How many workgroups of `threads` threads the whole device is sure to hold at once.
-    unsafe fn resident_workgroups(&self, function: Handle, threads: u32) -> Result<u32>;
-    /// `function` is the kernel that `dispatch` was checked against.
-    unsafe fn launch(&self, function: Handle, dispatch: &Dispatch, stream: Handle) -> Result<()>;
+    fn load(&self, code: &[u8], path: Option<&Path>) -> Result<Box<dyn Loaded>>;
 
     /// A stream that does not wait for any other.
     fn create_stream(&self) -> Result<Handle>;
-    unsafe fn destroy_stream(&self, stream: Handle) -> Result<()>;
+    /// Likewise, and it shares no hardware queue with those of `create_stream`.
+    fn create_transfer_stream(&self) -> Result<Handle>;
     unsafe fn synchronize(&self, stream: Handle) -> Result<()>;
 
     fn create_event(&self) -> Result<Handle>;
-    unsafe fn destroy_event(&self, event: Handle) -> Result<()>;
     unsafe fn record(&self, event: Handle, stream: Handle) -> Result<()>;
     unsafe fn has_happened(&self, event: Handle) -> Result<bool>;
     unsafe fn milliseconds_between(&self, start: Handle, end: Handle) -> Result<f32>;
+}
+
+/// A module that a [`Driver`] has loaded. Its methods, too, rely on [`Driver::bind`].
+pub(crate) trait Loaded: Send + Sync {
+    fn signatures(&self) -> &[Signature];
+
+    /// The address of an exported static.
+    fn global(&self, name: &str) -> Result<Option<u64>>;
+
+    /// How many workgroups of `threads` threads the whole device is sure to hold at once.
+    fn resident_workgroups(&self, kernel: &Signature, threads: u32) -> Result<u32>;
+
+    /// # Safety
+    ///
+    /// `stream` came from the same driver, and `dispatch` was checked against one of `signatures`.
+    unsafe fn launch(&self, dispatch: &Dispatch, stream: Handle) -> Result<()>;
+
+    /// # Safety
+    ///
+    /// No method is called after this one.
+    unsafe fn unload(&self) -> Result<()>;
+}
+
+pub(crate) fn no_cooperative_launch(dispatch: &Dispatch) -> Error {
+    Error::Unsupported(format!(
+        "`{}` needs a cooperative launch, which this GPU lacks; split the kernel at its grid \
+         barriers",
+        dispatch.kernel.name
+    ))
+}
+
+pub(crate) fn c_name(name: &str) -> Result<CString> {
+    CString::new(name).map_err(|_| Error::BadCode(format!("{name:?} cannot be a symbol's name")))
 }
 
 /// The arguments as both runtimes take them: a pointer to each.

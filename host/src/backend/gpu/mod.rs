@@ -7,37 +7,30 @@ mod driver;
 #[cfg(feature = "hip")]
 pub(super) mod hip;
 mod program;
+mod queues;
 
 use std::path::Path;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use self::cleanup::Cleanup;
 use self::driver::{Driver, Handle};
 use self::program::GpuProgram;
+use self::queues::Queues;
 use super::{Allocation, Place, Program, Runtime};
-use crate::{DeviceInfo, Result, lock};
+use crate::{DeviceInfo, Result};
 
 pub(crate) struct Gpu {
     driver: Arc<dyn Driver>,
     cleanup: &'static Cleanup,
-    /// Creating a stream can take milliseconds, so they are used again.
-    idle: Mutex<Vec<Queue>>,
-}
-
-/// A stream, and the events that bracket a launch on it.
-#[derive(Clone, Copy)]
-struct Queue {
-    stream: Handle,
-    start: Handle,
-    end: Handle,
+    queues: &'static Queues,
 }
 
 impl Gpu {
     pub(super) fn new(driver: impl Driver) -> Self {
         Self {
             cleanup: Cleanup::of(driver.info().backend),
+            queues: Queues::of(driver.info().backend),
             driver: Arc::new(driver),
-            idle: Mutex::default(),
         }
     }
 
@@ -48,33 +41,13 @@ impl Gpu {
         Ok(&*self.driver)
     }
 
-    /// Lends `work` that many idle queues.
-    fn with_queues<R>(
-        &self,
-        count: usize,
-        work: impl FnOnce(&dyn Driver, &[Queue]) -> Result<R>,
-    ) -> Result<R> {
-        let driver = self.driver()?;
-        let take = |_| match lock(&self.idle).pop() {
-            Some(queue) => Ok(queue),
-            None => Ok(Queue {
-                stream: driver.create_stream()?,
-                start: driver.create_event()?,
-                end: driver.create_event()?,
-            }),
-        };
-        let queues = (0..count).map(take).collect::<Result<Vec<_>>>()?;
-        let result = work(driver, &queues);
-        lock(&self.idle).extend(queues);
-        result
-    }
-
     /// Runs a copy or a fill to its end, on a stream that waits for no kernel.
     fn transfer(&self, enqueue: impl FnOnce(&dyn Driver, Handle) -> Result<()>) -> Result<()> {
-        self.with_queues(1, |driver, queues| {
-            enqueue(driver, queues[0].stream)?;
-            // SAFETY: the stream lives as long as `self`.
-            unsafe { driver.synchronize(queues[0].stream) }
+        let driver = self.driver()?;
+        self.queues.with_transfer_stream(driver, |stream| {
+            enqueue(driver, stream)?;
+            // SAFETY: streams are never destroyed.
+            unsafe { driver.synchronize(stream) }
         })
     }
 
@@ -122,18 +95,5 @@ impl Runtime for Gpu {
 
     fn load(self: Arc<Self>, code: &[u8], path: Option<&Path>) -> Result<Box<dyn Program>> {
         Ok(Box::new(GpuProgram::load(self, code, path)?))
-    }
-}
-
-impl Drop for Gpu {
-    fn drop(&mut self) {
-        for queue in lock(&self.idle).drain(..) {
-            // SAFETY: the queue has left the pool, which was its only owner.
-            self.release(move |driver| unsafe {
-                driver.destroy_event(queue.start)?;
-                driver.destroy_event(queue.end)?;
-                driver.destroy_stream(queue.stream)
-            });
-        }
     }
 }

@@ -1,17 +1,17 @@
 //! A module on a real GPU: launching its kernels, and waiting for them without blocking.
 
-use std::ffi::CString;
 use std::path::Path;
 use std::sync::Arc;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use super::driver::{Driver, Handle};
-use super::{Gpu, Queue};
+use super::Gpu;
+use super::driver::{Driver, Loaded};
+use super::queues::Queue;
 use crate::backend::{Dispatch, Program, Schedule};
 use crate::signature::Signature;
 use crate::watch::Watch;
-use crate::{Error, Report, Result};
+use crate::{Report, Result};
 
 /// How long to poll without sleeping: a sleep overshoots by more than most kernels take.
 const BUSY_WAIT: Duration = Duration::from_millis(2);
@@ -22,8 +22,7 @@ const GRACE: Duration = Duration::from_secs(10);
 
 pub(super) struct GpuProgram {
     gpu: Arc<Gpu>,
-    module: Handle,
-    signatures: Vec<Signature>,
+    module: Arc<dyn Loaded>,
     /// The code, which HIP may go on reading. In words, to align it as an ELF header needs, and
     /// followed by zeros, since PTX is read as a C string.
     image: Vec<u64>,
@@ -35,64 +34,67 @@ impl GpuProgram {
         // SAFETY: `image` has more bytes than `code`, and any of them are valid.
         let copy = unsafe { std::slice::from_raw_parts_mut(image.as_mut_ptr().cast(), code.len()) };
         copy.copy_from_slice(code);
-        let (module, signatures) = gpu.driver()?.load(copy, path)?;
-        Ok(Self {
-            gpu,
-            module,
-            signatures,
-            image,
-        })
+        let module = gpu.driver()?.load(copy, path)?.into();
+        Ok(Self { gpu, module, image })
     }
 
-    fn function(&self, kernel: &Signature) -> Result<Handle> {
-        let name = symbol(&kernel.symbol)?;
-        // SAFETY: the module is loaded until `self` is dropped.
-        unsafe { self.gpu.driver()?.function(self.module, &name) }
-    }
-
-    fn enqueue(&self, driver: &dyn Driver, dispatch: &Dispatch, queue: Queue) -> Result<()> {
-        let function = self.function(dispatch.kernel)?;
-        // SAFETY: the queue is on loan to this launch, and the function is the dispatch's kernel.
+    /// Starts the kernels that share one queue, between its two events.
+    fn enqueue(&self, driver: &dyn Driver, kernels: &[&Dispatch], queue: Queue) -> Result<()> {
+        // SAFETY: the queue is on loan to this launch, and each dispatch is of one of our kernels.
         unsafe {
             driver.record(queue.start, queue.stream)?;
-            driver.launch(function, dispatch, queue.stream)?;
-            driver.record(queue.end, queue.stream)
+            let launch = |dispatch: &&Dispatch| self.module.launch(dispatch, queue.stream);
+            let launched = kernels.iter().try_for_each(launch);
+            // Also after a failure, so that the kernels before it can be waited for.
+            launched.and(driver.record(queue.end, queue.stream))
         }
     }
 }
 
 impl Program for GpuProgram {
     fn signatures(&self) -> &[Signature] {
-        &self.signatures
+        self.module.signatures()
     }
 
     fn global(&self, name: &str) -> Result<Option<u64>> {
-        // SAFETY: the module is loaded until `self` is dropped.
-        unsafe { self.gpu.driver()?.global(self.module, &symbol(name)?) }
+        self.gpu.driver()?;
+        self.module.global(name)
     }
 
     fn resident_workgroups(&self, kernel: &Signature, threads: u32) -> Result<u32> {
-        let function = self.function(kernel)?;
-        // SAFETY: the function belongs to our module.
-        unsafe { self.gpu.driver()?.resident_workgroups(function, threads) }
+        self.gpu.driver()?;
+        self.module.resident_workgroups(kernel, threads)
     }
 
     fn run(&self, dispatches: &[Dispatch], _: Schedule, watch: &Watch) -> Result<Report> {
-        self.gpu.with_queues(dispatches.len(), |driver, queues| {
-            self.gpu.cleanup.postpone_during(|| {
-                for (started, (dispatch, &queue)) in dispatches.iter().zip(queues).enumerate() {
-                    if let Err(error) = self.enqueue(driver, dispatch, queue) {
-                        // Those already running borrow their arguments, and may wait for this one.
-                        watch.ask_to_stop();
-                        wait(driver, &queues[..started], watch)?;
-                        return Err(error);
-                    }
+        let driver = self.gpu.driver()?;
+        // Unless the runtime sees to it, kernels that need their whole grid resident run one after
+        // another: on one queue within a launch, and by turns among launches.
+        let takes_turn = |it: &&Dispatch| it.cooperative && !driver.scheduling().orders_whole_grids;
+        let (in_turn, others): (Vec<_>, Vec<_>) = dispatches.iter().partition(takes_turn);
+        let in_turn = Some(&in_turn[..]).filter(|kernels| !kernels.is_empty());
+        let _turn = in_turn
+            .map(|_| self.gpu.queues.whole_grid.take(watch))
+            .transpose()?;
+        // They go first, while the GPU's registers and LDS are in one piece.
+        let by_queue: Vec<_> = in_turn.into_iter().chain(others.chunks(1)).collect();
+        let queues = self.gpu.queues.lend(driver, by_queue.len(), watch)?;
+        // The launch that this one waited for may have hung.
+        self.gpu.cleanup.refuse_if_hung()?;
+
+        self.gpu.cleanup.postpone_during(|| {
+            for (index, (kernels, &queue)) in by_queue.iter().zip(&*queues).enumerate() {
+                if let Err(error) = self.enqueue(driver, kernels, queue) {
+                    // Those already running borrow their arguments, and may wait for this one.
+                    watch.ask_to_stop();
+                    wait(driver, &queues[..=index], watch)?;
+                    return Err(error);
                 }
-                wait(driver, queues, watch)?;
-                Ok(Report {
-                    time: Some(elapsed(driver, queues)?),
-                    counts: None,
-                })
+            }
+            wait(driver, &queues, watch)?;
+            Ok(Report {
+                time: Some(elapsed(driver, &queues)?),
+                counts: None,
             })
         })
     }
@@ -100,11 +102,11 @@ impl Program for GpuProgram {
 
 impl Drop for GpuProgram {
     fn drop(&mut self) {
-        let (module, image) = (self.module, std::mem::take(&mut self.image));
-        self.gpu.release(move |driver| {
+        let (module, image) = (Arc::clone(&self.module), std::mem::take(&mut self.image));
+        self.gpu.release(move |_| {
             let _outlives_the_module = image;
-            // SAFETY: this was the module's only owner.
-            unsafe { driver.unload(module) }
+            // SAFETY: this was the module's only user.
+            unsafe { module.unload() }
         });
     }
 }
@@ -134,8 +136,4 @@ fn elapsed(driver: &dyn Driver, queues: &[Queue]) -> Result<Duration> {
         longest = longest.max(unsafe { driver.milliseconds_between(queues[0].start, queue.end) }?);
     }
     Ok(Duration::from_secs_f64(f64::from(longest) / 1e3))
-}
-
-fn symbol(name: &str) -> Result<CString> {
-    CString::new(name).map_err(|_| Error::BadCode(format!("{name:?} cannot be a symbol's name")))
 }

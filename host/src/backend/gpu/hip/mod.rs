@@ -1,0 +1,167 @@
+//! AMD's HIP runtime.
+
+mod api;
+mod device;
+mod module;
+mod residency;
+
+use std::env;
+use std::ffi::{c_int, c_uint};
+use std::path::Path;
+use std::ptr::null_mut;
+use std::sync::Arc;
+
+use self::api::hip;
+use self::device::Device;
+pub(crate) use self::device::is_expected;
+use self::module::HipModule;
+use super::driver::{Driver, Handle, Loaded, Scheduling};
+use crate::backend::{Allocation, Place};
+use crate::{DeviceInfo, Error, Result};
+
+/// `hipHostMallocMapped | hipHostMallocCoherent`: fine-grained whatever `HIP_HOST_COHERENT` says.
+const FINE_GRAINED: c_uint = 0x2 | 0x4000_0000;
+/// `hipStreamNonBlocking`.
+const NON_BLOCKING: c_uint = 0x1;
+/// The greatest priority of a stream, in every release.
+const HIGH_PRIORITY: c_int = -1;
+/// The runtime's default for `GPU_MAX_HW_QUEUES`.
+const HARDWARE_QUEUES: usize = 4;
+
+pub(crate) struct Hip {
+    device: Arc<Device>,
+    hardware_queues: usize,
+}
+
+impl Hip {
+    pub(crate) fn open(stack_bytes: u32) -> Result<Self> {
+        let queues = env::var("GPU_MAX_HW_QUEUES").ok();
+        let queues = queues.and_then(|text| text.trim().parse().ok());
+        let hip = Self {
+            device: Arc::new(Device::open()?),
+            hardware_queues: queues.filter(|&count| count > 0).unwrap_or(HARDWARE_QUEUES),
+        };
+        hip.device
+            .check_stack(stack_bytes)
+            .map_err(Error::BadSetting)?;
+        hip.bind()?;
+        device::raise_stack(stack_bytes)?;
+        Ok(hip)
+    }
+}
+
+impl Driver for Hip {
+    fn info(&self) -> &DeviceInfo {
+        &self.device.info
+    }
+
+    fn scheduling(&self) -> Scheduling {
+        Scheduling {
+            queues: self.hardware_queues,
+            orders_whole_grids: false,
+        }
+    }
+
+    fn bind(&self) -> Result<()> {
+        // SAFETY: the call takes no pointer.
+        unsafe { hip!(hipSetDevice(0)) }
+    }
+
+    fn allocate(&self, bytes: usize, place: Place) -> Result<Allocation> {
+        let (mut device, mut host) = (null_mut(), null_mut());
+        // SAFETY: each call writes one pointer; `host` is the mapped memory just allocated.
+        unsafe {
+            match place {
+                Place::Device => hip!(hipMalloc(&mut device, bytes))?,
+                Place::Host => {
+                    hip!(hipHostMalloc(&mut host, bytes, FINE_GRAINED))?;
+                    hip!(hipHostGetDevicePointer(&mut device, host, 0))?;
+                }
+            }
+        }
+        Ok(Allocation::new(device as u64, host.cast()))
+    }
+
+    unsafe fn free(&self, allocation: Allocation) -> Result<()> {
+        // SAFETY: the trait's contract.
+        unsafe {
+            match allocation.host() {
+                Some(host) => hip!(hipHostFree(host.as_ptr().cast())),
+                None => hip!(hipFree(allocation.address as _)),
+            }
+        }
+    }
+
+    unsafe fn zero(&self, address: u64, bytes: usize, stream: Handle) -> Result<()> {
+        // SAFETY: the trait's contract.
+        unsafe { hip!(hipMemsetAsync(address as _, 0, bytes, stream.raw())) }
+    }
+
+    unsafe fn upload(&self, to: u64, from: *const u8, bytes: usize, stream: Handle) -> Result<()> {
+        // SAFETY: the trait's contract; the source is only read, though C declares it mutable.
+        unsafe { hip!(hipMemcpyHtoDAsync(to as _, from as _, bytes, stream.raw())) }
+    }
+
+    unsafe fn download(&self, to: *mut u8, from: u64, bytes: usize, stream: Handle) -> Result<()> {
+        // SAFETY: the trait's contract.
+        unsafe {
+            hip!(hipMemcpyDtoHAsync(
+                to.cast(),
+                from as _,
+                bytes,
+                stream.raw()
+            ))
+        }
+    }
+
+    fn load(&self, code: &[u8], path: Option<&Path>) -> Result<Box<dyn Loaded>> {
+        Ok(Box::new(HipModule::load(&self.device, code, path)?))
+    }
+
+    fn create_stream(&self) -> Result<Handle> {
+        // SAFETY: the call writes one handle.
+        Handle::create(|out| unsafe { hip!(hipStreamCreateWithFlags(out, NON_BLOCKING)) })
+    }
+
+    /// Each priority has hardware queues of its own.
+    fn create_transfer_stream(&self) -> Result<Handle> {
+        // SAFETY: the call writes one handle.
+        Handle::create(|out| unsafe {
+            hip!(hipStreamCreateWithPriority(
+                out,
+                NON_BLOCKING,
+                HIGH_PRIORITY
+            ))
+        })
+    }
+
+    unsafe fn synchronize(&self, stream: Handle) -> Result<()> {
+        // SAFETY: the trait's contract.
+        unsafe { hip!(hipStreamSynchronize(stream.raw())) }
+    }
+
+    fn create_event(&self) -> Result<Handle> {
+        // SAFETY: the call writes one handle.
+        Handle::create(|out| unsafe { hip!(hipEventCreate(out)) })
+    }
+
+    unsafe fn record(&self, event: Handle, stream: Handle) -> Result<()> {
+        // SAFETY: the trait's contract.
+        unsafe { hip!(hipEventRecord(event.raw(), stream.raw())) }
+    }
+
+    unsafe fn has_happened(&self, event: Handle) -> Result<bool> {
+        // SAFETY: the trait's contract.
+        match unsafe { api::hipEventQuery(event.raw()) } {
+            api::NOT_READY => Ok(false),
+            status => api::check("hipEventQuery", status).map(|()| true),
+        }
+    }
+
+    unsafe fn milliseconds_between(&self, start: Handle, end: Handle) -> Result<f32> {
+        let mut elapsed = 0.0;
+        // SAFETY: the trait's contract.
+        unsafe { hip!(hipEventElapsedTime(&mut elapsed, start.raw(), end.raw())) }?;
+        Ok(elapsed)
+    }
+}
