@@ -56,9 +56,10 @@ pub(crate) fn with<R>(work: impl FnOnce(&mut Gpu) -> R) -> R {
     work(when_idle(lock()).gpu())
 }
 
-pub(crate) fn allocate(contents: Vec<u8>) -> Result<u64, Error> {
+pub(crate) fn allocate(len: usize, filler: u8) -> Result<u64, Error> {
     let mut state = when_idle(lock());
-    let address = state.gpu().alloc(contents.len() as u64)?;
+    let address = state.gpu().alloc(len as u64)?;
+    let contents = vec![filler; len];
     state.gpu().write(address, &contents)?;
     state.snapshot.insert(address, contents);
     Ok(address)

@@ -24,7 +24,7 @@ fn write(address: u64, bytes: &[u8], stream: &Stream) -> Status {
 
 #[unsafe(no_mangle)]
 extern "C" fn hipMalloc(out: Out<u64>, bytes: usize) -> Status {
-    let address = gpu::allocate(vec![GARBAGE; bytes]);
+    let address = gpu::allocate(bytes, GARBAGE);
     answer(out, address.or(Err(Status::OUT_OF_MEMORY)))
 }
 
