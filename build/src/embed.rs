@@ -22,7 +22,7 @@ pub(crate) fn run(kernels: &Kernels) -> Result<()> {
 
     let mut entries = String::new();
     if env::var_os("DOCS_RS").is_none() {
-        let _ = link_rocm;
+        link_rocm();
         let job = kernels.prepare(Some(outer_target_dir(&out_dir)))?;
         if let Some(warning) = job.toolchain.warning() {
             println!("cargo::warning={warning}");
