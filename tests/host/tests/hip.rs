@@ -58,6 +58,11 @@ fn the_simulator_works_beside_the_real_runtime_and_its_llvm() {
 }
 
 #[test]
+fn the_program_finds_the_real_runtime_without_a_library_path() {
+    in_child(&[("LD_LIBRARY_PATH", "")], || assert_works(&device()));
+}
+
+#[test]
 fn the_properties_are_read_in_the_layout_of_the_symbol_called() {
     for version in ["5.7", "6.0", "7.15"] {
         on_stand_in(&format!("_VERSION={version}"), || {
@@ -277,6 +282,29 @@ fn residency_is_exact_where_the_runtime_promises_too_little() {
 fn a_grid_barrier_works_without_cooperative_launch() {
     on_stand_in("_COOPERATIVE=0", || {
         assert_eq!(assert_residency_is_exact(&device(), "gather", 1024), 4 * 2);
+    });
+}
+
+#[test]
+fn only_foreign_code_that_may_call_grid_sync_needs_cooperative_launch() {
+    on_stand_in("_COOPERATIVE=0", || {
+        let device = device();
+        let out = device.zeroed_object::<u32>().unwrap();
+        let launch = |code: &[u8]| {
+            // SAFETY: that is its one parameter.
+            let call = unsafe { RawCall::new("call_blindly") }.pointer(&out);
+            device
+                .load(code)?
+                .launch(call.cooperative(), Shape::new(1, 1))
+        };
+        let mut code = code("gfx942").to_vec();
+        launch(&code).unwrap();
+        assert_eq!(out.read().unwrap(), 1);
+        // Without this symbol it passes for another compiler's.
+        while let Some(at) = code.windows(13).position(|it| it == b"WAVELOCK_LINK") {
+            code[at] = b'X';
+        }
+        assert_says(launch(&code), &["needs a cooperative launch"]);
     });
 }
 

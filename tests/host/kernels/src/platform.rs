@@ -98,3 +98,9 @@ pub fn recurse_with_large_frame(out: &Atomic<u32>, kib: u32) {
     black_box(&mut locals);
     out.store(descend(kib) + locals[kib as usize], Relaxed);
 }
+
+/// Calls through a pointer, and so asks for every hidden argument, that of `grid.sync()` among them.
+#[kernel]
+pub fn call_blindly(out: &Atomic<u32>) {
+    out.store(black_box(descend as fn(u32) -> u32)(1), Relaxed);
+}
