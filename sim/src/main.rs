@@ -47,7 +47,7 @@ struct Cli {
     #[arg(long, value_name = "BYTES", default_value_t = 0)]
     lds: u32,
     /// Bytes of stack for each lane of a kernel that recurses; HIP gives 1024 unless told otherwise
-    #[arg(long, value_name = "BYTES", env = "WAVELOCK_STACK", default_value_t = Options::DEFAULT_STACK_BYTES)]
+    #[arg(long, value_name = "BYTES", env = "WAVELOCK_STACK", value_parser = parse_stack, default_value_t = Options::DEFAULT_STACK_BYTES)]
     stack: u32,
     /// The real time that each seed may take
     #[arg(long, value_name = "SECONDS", default_value_t = Options::DEFAULT_TIMEOUT.as_secs())]
@@ -187,6 +187,16 @@ fn print(lines: impl IntoIterator<Item = impl std::fmt::Display>) -> Result<()> 
     match written.and_then(|()| out.flush()) {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
         result => result.context("cannot write to stdout"),
+    }
+}
+
+/// An empty variable counts as unset, as it does for `wavelock-host`.
+fn parse_stack(text: &str) -> Result<u32> {
+    match text.trim() {
+        "" => Ok(Options::DEFAULT_STACK_BYTES),
+        bytes => bytes
+            .parse()
+            .context("give the stack of each lane in bytes"),
     }
 }
 

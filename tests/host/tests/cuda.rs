@@ -22,6 +22,8 @@ fn a_status_that_the_bindings_lack_is_reported_by_number() {
     let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("newer-cuda");
     let library = folder.join("libcuda.so");
     if !library.exists() {
+        // A link that is there is dangling: the target folder has moved.
+        let _ = fs::remove_file(&library);
         fs::create_dir_all(&folder).unwrap();
         symlink(stand_in(), library).unwrap();
     }
