@@ -94,7 +94,7 @@ fn build(toolchain: &Toolchain, target: &Target, flags: &[String], sysroot: &Pat
         .filter(|artifact| artifact.manifest_path != manifest);
     let mut contents = String::new();
     // Newer cargos leave the metadata out of the rlib.
-    let files = dependencies.flat_map(|artifact| ["rlib"].map(|kind| artifact.file(kind)));
+    let files = dependencies.flat_map(|artifact| ["rlib", "rmeta"].map(|kind| artifact.file(kind)));
     for file in files.flatten() {
         let place = libraries.join(file.file_name().unwrap_or_default());
         contents += &format!(
