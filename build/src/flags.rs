@@ -22,21 +22,35 @@ pub(crate) fn codegen(target: &Target) -> Vec<String> {
             "-Cembed-bitcode=yes",
             // For correctness: this pass copies a ballot or a barrier into both arms of a branch.
             "-Zmir-enable-passes=-JumpThreading",
-            // Leaves functions without `#[inline]` to LLVM, which minds the stack. rustc would put the
-            // 4 KiB buffer of `core`'s small sort into every level of the quicksort that calls it.
-            "-Zinline-mir-threshold=0",
-            "-Zinline-mir-forwarder-threshold=0",
         ]
         .map(String::from),
     );
-    flags.push(format!("-Cllvm-args={SMALL_RECURSIVE_FRAMES}"));
-    flags.push(if target.is_nvidia() {
-        // `fence.acquire` came with PTX 8.6.
-        "-Ctarget-feature=+ptx86".into()
+    if target.is_nvidia() {
+        flags.extend(
+            [
+                // `fence.acquire` came with PTX 8.6.
+                "-Ctarget-feature=+ptx86",
+                // Leaves functions without `#[inline]` to LLVM, which minds the stack. rustc would put
+                // the 4 KiB buffer of `core`'s small sort into every level of the quicksort that calls it.
+                "-Zinline-mir-threshold=0",
+                "-Zinline-mir-forwarder-threshold=0",
+                &format!("-Cllvm-args={SMALL_RECURSIVE_FRAMES}"),
+            ]
+            .map(String::from),
+        );
     } else {
-        // The scoped atomics are a bitcode file, which only the linker can inline.
-        "-Clinker-plugin-lto".into()
-    });
+        flags.extend(
+            [
+                // The scoped atomics are a bitcode file, which only the linker can inline.
+                "-Clinker-plugin-lto",
+                // For correctness: `passes` must see each loop as it was written, so nothing is
+                // optimised before it, by rustc or by LLVM.
+                "-Zmir-opt-level=0",
+                "-Cno-prepopulate-passes",
+            ]
+            .map(String::from),
+        );
+    }
     if target.forces_wave64() {
         flags.push("-Ctarget-feature=+wavefrontsize64".into());
     }
@@ -60,15 +74,15 @@ pub(crate) fn kernel(target: &Target, sysroot: &Path) -> Vec<String> {
         .map(String::from),
     );
     if !target.is_nvidia() {
-        // rustc declares locals as byte arrays, which this early pass would split over a register a byte.
-        // The linker still runs it, on what is left once they have been scalarised.
-        flags.push("-Cllvm-args=-disable-promote-alloca-to-vector".into());
+        // Spares the library its checks for lanes that have panicked, which `passes` makes needless.
+        flags.push("--cfg=wavelock_build".into());
         flags.extend(linker(target).iter().map(|arg| format!("-Clink-arg={arg}")));
     }
     flags
 }
 
-fn linker(target: &Target) -> Vec<String> {
+/// The flags for each run of the linker on AMD code.
+pub(crate) fn linker(target: &Target) -> Vec<String> {
     let mut args = vec![
         // The `.kd` descriptors exist only after link-time optimisation.
         "--undefined-version".into(),

@@ -26,6 +26,7 @@ mod inputs;
 mod installation;
 mod kernels;
 mod link;
+mod passes;
 mod rocm;
 mod sysroot;
 mod target;

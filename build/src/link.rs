@@ -13,7 +13,7 @@ use std::time::SystemTime;
 use crate::cargo::Report;
 use crate::error::{At, Result};
 use crate::toolchain::output_of;
-use crate::{Target, Toolchain, files};
+use crate::{Target, Toolchain, files, passes};
 
 /// The crate that is linked, which exports whatever the kernel crate does.
 ///
@@ -95,8 +95,13 @@ impl Library<'_> {
             rustc.arg("--emit=link").arg("--out-dir").arg(&dir);
         } else {
             rustc.arg("--crate-type=cdylib").arg("-o").arg(&partial);
+            rustc.args(passes::MERGE_ONLY.map(|arg| format!("-Clink-arg={arg}")));
         }
-        output_of(&mut rustc, &format!("link `{}` for {target}", self.name))?;
+        let action = format!("link `{}` for {target}", self.name);
+        output_of(&mut rustc, &action)?;
+        if !target.is_nvidia() {
+            passes::compile(toolchain, target, &partial, &action)?;
+        }
 
         files::set_modified(&partial, self.built_at)?;
         fs::rename(&partial, &code).at(&code)?;

@@ -28,6 +28,8 @@ pub struct Toolchain {
     version: String,
     /// All of `rustc -vV`, which tells one build of the compiler from another.
     identity: String,
+    /// The triple of the machine that it runs on.
+    host: String,
 }
 
 impl Toolchain {
@@ -145,6 +147,7 @@ impl Toolchain {
             sysroot: sysroot.to_owned(),
             version,
             identity,
+            host,
         };
         if !is_recent(&toolchain.version) {
             Err(format!("is Rust {}, too old", toolchain.version))
@@ -152,7 +155,7 @@ impl Toolchain {
             Err("lacks rust-src (`rustup component add rust-src` adds it)".into())
         } else if !program(sysroot, "cargo").is_file() {
             Err("has no bin/cargo".into())
-        } else if let Some(file) = installation::missing_file(sysroot, &host) {
+        } else if let Some(file) = installation::missing_file(sysroot, &toolchain.host) {
             Err(format!("is damaged: it lacks {}", file.display()))
         } else {
             Ok(toolchain)
@@ -166,6 +169,28 @@ impl Toolchain {
     /// The sources of the standard library.
     pub(crate) fn library(&self) -> PathBuf {
         self.sysroot.join("lib/rustlib/src/rust/library")
+    }
+
+    /// The compiler's own LLVM, `libLLVM.so.VERSION`. The `libLLVM-VERSION.so` beside it is a linker script.
+    pub(crate) fn llvm(&self) -> Result<PathBuf> {
+        let dir = self.sysroot.join("lib");
+        let mut files = std::fs::read_dir(&dir).at(&dir)?.flatten();
+        let llvm = files.find(|file| {
+            file.file_name()
+                .as_encoded_bytes()
+                .starts_with(b"libLLVM.so")
+        });
+        llvm.map(|file| file.path())
+            .ok_or_else(|| Error::Toolchain {
+                sysroot: self.sysroot.clone(),
+                problem: "has no lib/libLLVM.so".into(),
+            })
+    }
+
+    /// The linker that rustc runs for AMD code.
+    pub(crate) fn linker(&self) -> Command {
+        let tools = self.sysroot.join("lib/rustlib").join(&self.host);
+        Command::new(program(&tools, "rust-lld"))
     }
 
     /// One of the toolchain's programs, without the settings of any cargo that is running us.

@@ -87,3 +87,17 @@ fn the_lock_takes_no_calls_no_scratch_and_at_most_16_registers() {
         }
     }
 }
+
+#[test]
+fn a_kernel_that_can_panic_takes_no_calls_and_no_scratch() {
+    for target in TARGETS {
+        let code = code(target);
+        for name in ["indexed", "checked"] {
+            let kernel = code.kernel(name).unwrap();
+            let stack = (kernel.scratch_bytes, kernel.dynamic_stack);
+            assert_eq!(stack, (0, false), "{target} {name}");
+            let listing = code.disassemble(name).unwrap();
+            assert!(!listing.contains("s_swappc"), "{target} {name} makes a call");
+        }
+    }
+}

@@ -47,3 +47,20 @@ pub unsafe fn chosen_lock_bare(values: &[Atomic<u64>; 64], mask: u32) {
     // SAFETY: it is never launched.
     work(unsafe { &mut *values[pick(mask)].as_ptr() });
 }
+
+/// One bounds check in front of the lock.
+#[kernel]
+pub fn indexed(totals: &[Mutex<u64>], which: u32) {
+    totals[which as usize].with(|total| *total += 1);
+}
+
+/// The other everyday ways to panic, with and without a message, some of them in a loop.
+#[kernel]
+pub fn checked(total: &Mutex<u32>, words: &[u32], start: usize, end: usize) {
+    let first: &[u32; 2] = words[start..end].try_into().expect("two words");
+    for pair in words.chunks(end) {
+        let sum = pair[0].checked_add(first[1]).unwrap();
+        assert_eq!(sum % first[0], 0, "{sum} is no multiple, at {start}");
+        total.with(|total| *total = u32::try_from(*total as usize / start).unwrap());
+    }
+}
