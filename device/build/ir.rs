@@ -39,7 +39,9 @@ const ANY: [Ordering; 5] = [Relaxed, Acquire, Release, AcqRel, SeqCst];
 /// A selector and the instructions it stands for. `%.x` names a value local to the arm.
 type Arm = (u32, String);
 
-pub(crate) fn module(is_gfx9: bool) -> String {
+/// The module for the `processor` that `-Ctarget-cpu` names.
+pub(crate) fn module(processor: &str) -> String {
+    let is_gfx9 = processor.starts_with("gfx9");
     let fences = releasing_arms(is_gfx9, &ANY[1..], |_, how, order| match order {
         Relaxed => "ret void".into(),
         _ => format!("fence {how}\nret void"),
@@ -50,6 +52,7 @@ pub(crate) fn module(is_gfx9: bool) -> String {
         atomics(is_gfx9, 64, "double"),
         function("void @wavelock_fence(i32 %which)", fences),
         lds(),
+        trap(processor),
     ]
     .concat()
 }
@@ -117,6 +120,33 @@ fn atomics(is_gfx9: bool, bits: u32, float: &str) -> String {
     .concat()
 }
 
+/// `llvm.trap` in a form that claims to return, for the same reason as `wavelock_end_wave`.
+///
+/// On some of gfx11 `s_trap 2` can do nothing (llvm-project#85854). There the wave goes on to do
+/// the trap handler's job: it interrupts the driver with its queue's doorbell and the bit that
+/// asks for an abort, and halts. It never comes back, so the registers that it uses need no saving.
+fn trap(processor: &str) -> String {
+    const ABORT_QUEUE: [&str; 8] = [
+        "s_sendmsg_rtn_b32 s0, sendmsg(MSG_RTN_GET_DOORBELL)",
+        "s_waitcnt lgkmcnt(0)",
+        "s_and_b32 s0, s0, 0x3ff",
+        "s_or_b32 m0, s0, 0x400",
+        "s_nop 0",
+        "s_sendmsg sendmsg(MSG_INTERRUPT)",
+        "s_sethalt 5",
+        "s_branch -2",
+    ];
+    let mut code = vec!["s_trap 2"];
+    if processor.starts_with("gfx11") {
+        code.extend(ABORT_QUEUE);
+    }
+    format!(
+        "define hidden void @wavelock_trap() #0 {{\n\
+         call void asm sideeffect \"{}\", \"~{{memory}}\"()\nret void\n}}\n",
+        code.join("\\0A")
+    )
+}
+
 fn lds() -> String {
     let (mut variables, mut arms) = (String::new(), Vec::new());
     for Variable { which, size, align } in lds::variables() {
@@ -145,10 +175,17 @@ fn arms(orders: &[Ordering], body: impl Fn(Level, &str, Ordering) -> String) -> 
 
 /// [`arms`] for an instruction that can release.
 ///
-/// On gfx9 a release beyond the workgroup starts with `buffer_wbl2` and must wait for it. LLVM 22
-/// drops that wait when no other access is in flight (llvm-project#178316), so an unlock could be
-/// seen before the data. There the release becomes a fence with a wait that LLVM has to keep, and
-/// `body` is given what is left of the ordering. The instructions are otherwise the same.
+/// On gfx9, LLVM leaves out two waits that a release needs:
+///
+/// - Beyond the workgroup, a release starts with `buffer_wbl2` and must wait for it. LLVM 22 drops
+///   that wait when no other access is in flight (llvm-project#178316), so an unlock could be seen
+///   before the data.
+/// - Within the workgroup, it does not wait for global memory at all, since the waves share an L1.
+///   But another wave may pass the release on at agent scope, and can wait only for its own
+///   accesses, so happens-before would not be transitive.
+///
+/// There the release becomes a fence with a wait that LLVM has to keep, and `body` is given what
+/// is left of the ordering. The instructions are otherwise the same.
 fn releasing_arms(
     is_gfx9: bool,
     orders: &[Ordering],
@@ -157,10 +194,10 @@ fn releasing_arms(
     /// `s_waitcnt vmcnt(0)`, with the other counters at their maximum.
     const WAIT: &str = "call void @llvm.amdgcn.s.waitcnt(i32 u0x0F70)";
     arms(orders, |level, how, order| {
-        let writes_back = is_gfx9 && matches!(level, Level::Agent | Level::System);
+        let waits = is_gfx9 && !matches!(level, Level::Thread | Level::Wave);
         let rest = match order {
-            Release if writes_back => Relaxed,
-            AcqRel | SeqCst if writes_back => Acquire,
+            Release if waits => Relaxed,
+            AcqRel | SeqCst if waits => Acquire,
             _ => return body(level, how, order),
         };
         let rest = body(level, &spell_both(level, rest), rest);

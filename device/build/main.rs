@@ -20,7 +20,7 @@ const BITCODE: &str = "wavelock.bc";
 
 fn main() {
     println!("cargo::rerun-if-changed=build");
-    println!("cargo::rustc-check-cfg=cfg(loom)");
+    println!("cargo::rustc-check-cfg=cfg(loom, wavelock_build)");
     let outcome = match env::var("CARGO_CFG_TARGET_ARCH").as_deref() {
         Ok("amdgpu") => amdgpu(),
         Ok("nvptx64") => nvptx(),
@@ -36,7 +36,9 @@ fn main() {
 fn amdgpu() -> Result<()> {
     let rustflags = env::var("CARGO_ENCODED_RUSTFLAGS")?;
     flags::check(&flags::AMDGPU)?;
-    let module = ir::module(rustflags.contains("target-cpu=gfx9"));
+    // Of several, the last counts.
+    let named = rustflags.rsplit("target-cpu=").next().unwrap_or_default();
+    let module = ir::module(named.split('\x1f').next().unwrap_or_default());
 
     let out = PathBuf::from(env::var("OUT_DIR")?);
     let sysroot = PathBuf::from(rustc("--print=sysroot")?);

@@ -46,14 +46,10 @@ define hidden i32 @wavelock_read_lane(i32 %word, i32 %lane) #1 {
   ret i32 %read
 }
 
-; LLVM must believe that these two return. It would move a block that does not behind the
-; enclosing loops, where it runs only once the wave's other lanes have stopped spinning.
+; LLVM must believe that this returns. It would move a block that does not behind the enclosing
+; loops, where it runs only once the wave's other lanes have stopped spinning.
 define hidden void @wavelock_end_wave() #0 {
-  call void asm sideeffect "s_endpgm", "~{memory}"()
+  call void asm sideeffect "s_endpgm", "~{memory}"() cold
   ret void
 }
 
-define hidden void @wavelock_trap() #0 {
-  call void asm sideeffect "s_trap 2", "~{memory}"()
-  ret void
-}

@@ -10,13 +10,11 @@ use crate::{
         Ordering::{Acquire, Relaxed, Release},
         fence,
     },
-    cohort::Cohort,
     data::made_of_atomics,
-    driver::{Poll, watch},
     grid,
     scope::{Agent, Scope},
-    watch::watch_timeout,
-    wave, workgroup,
+    wait::{Cohort, Poll, watch, watch_timeout},
+    workgroup,
 };
 
 /// A meeting point for a set number of threads, which can arrive, do other work, and then wait.
@@ -152,10 +150,7 @@ impl<S: Scope> Barrier<S> {
     fn everyone() -> u32 {
         match S::LEVEL {
             Level::Thread => 1,
-            Level::Wave => {
-                let before = workgroup::wave_index() as u32 * wave::size();
-                wave::size().min(workgroup::size() as u32 - before)
-            }
+            Level::Wave => workgroup::lanes_in_wave(),
             Level::Workgroup => workgroup::size() as u32,
             Level::Agent | Level::System => grid::size() as u32,
         }

@@ -5,14 +5,12 @@ use core::time::Duration;
 use crate::{
     Mutex, MutexGuard, TimedOut,
     atomic::{Atomic, Ordering::Relaxed},
-    cohort::Cohort,
     data::made_of_atomics,
-    deadline::Deadline,
-    driver::{Poll, watch},
     job::Job,
+    mailbox::StopCheck,
     raw::RawLock,
     scope::{Agent, Scope},
-    watch::{backing_off, watch_timeout},
+    wait::{Cohort, Deadline, Poll, SERVE_NS, backing_off, watch, watch_timeout},
     wave,
 };
 
@@ -162,6 +160,8 @@ impl<S: Scope> Condvar<S> {
         let expired = move || deadline.is_some_and(Deadline::has_passed);
         let mut job = Job::new(f);
         let (mut waiting, mut due, mut seen) = (true, true, 0);
+        // Notifications can keep each wait below too short to look for a request to stop.
+        let mut stop_check = StopCheck::default();
         loop {
             if due {
                 let last_look = expired();
@@ -180,6 +180,7 @@ impl<S: Scope> Condvar<S> {
                 // SAFETY: a lane stops waiting only by running the job.
                 return unsafe { job.finish() };
             }
+            stop_check.waited(SERVE_NS);
             // Every lane gets the same answers, so they all poll together, and may take a ballot.
             due = watch(backing_off(move || {
                 let due = waiting && (self.epoch.load(Relaxed) != seen || expired());

@@ -2,6 +2,7 @@
 
 use core::{iter::FusedIterator, marker::PhantomData};
 
+pub use crate::stride::Stride;
 use crate::{arch, workgroup};
 
 /// The number of workgroups in the grid, along x, y and z.
@@ -52,43 +53,6 @@ pub(crate) fn thread_token() -> u64 {
     let offset = arch::launch_id().wrapping_mul(0x9e37_79b9_7f4a_7c15);
     offset.wrapping_add(thread_index() as u64) | 1 << 63
 }
-
-/// One thread's share of a range of indices. Neighbouring threads get neighbouring indices, so
-/// their memory accesses coalesce.
-///
-/// ```
-/// let input = [3, 1, 4];
-/// let sum: u32 = wavelock::grid::stride(input.len()).map(|i| input[i]).sum();
-/// assert_eq!(sum, 8); // on a CPU, one thread is the whole grid
-/// ```
-#[derive(Clone, Debug)]
-pub struct Stride {
-    next: usize,
-    step: usize,
-    len: usize,
-}
-
-impl Stride {
-    #[inline(always)]
-    pub(crate) fn new(next: usize, step: usize, len: usize) -> Self {
-        Self { next, step, len }
-    }
-}
-
-impl Iterator for Stride {
-    type Item = usize;
-
-    #[inline(always)]
-    fn next(&mut self) -> Option<usize> {
-        let index = self.next;
-        (index < self.len).then(|| {
-            self.next = index.saturating_add(self.step);
-            index
-        })
-    }
-}
-
-impl FusedIterator for Stride {}
 
 /// A kernel's output: one thread's share of a mutable slice, as [`stride`] divides it.
 ///

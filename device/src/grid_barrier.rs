@@ -4,16 +4,15 @@ use core::time::Duration;
 
 use crate::{
     DeviceData, TimedOut,
-    arch::{self, LIBRARY_LDS},
+    arch::LIBRARY_LDS,
     atomic::{
         Atomic,
         Ordering::{Acquire, Relaxed, Release},
         fence,
     },
-    driver::{Poll, watch},
     grid,
     scope::{Agent, Workgroup},
-    watch::watch_timeout,
+    wait::{Poll, watch, watch_timeout},
     workgroup,
 };
 
@@ -63,11 +62,6 @@ unsafe impl DeviceData for GridBarrier {
 
 const SENSE: u32 = 1 << 31;
 
-/// What the first thread of a workgroup tells the rest.
-const ENDED: u32 = 0;
-const OPENED: u32 = 1;
-const GAVE_UP: u32 = 2;
-
 impl GridBarrier {
     /// Creates a barrier.
     pub const fn new() -> Self {
@@ -79,67 +73,49 @@ impl GridBarrier {
     /// Blocks until every thread of the grid has made this call.
     #[inline(always)]
     pub fn wait(&self) {
-        self.meet(|before| {
-            watch(|| self.poll(before));
-            OPENED
-        });
+        self.meet(|before| watch(|| self.poll(before)));
     }
 
     /// Like [`wait`](Self::wait), but after its first thread's `timeout` a workgroup gives up, as
     /// one, and no longer counts as having arrived.
     #[inline(always)]
     pub fn wait_timeout(&self, timeout: Duration) -> Result<(), TimedOut> {
-        let news = self.meet(
-            |before| match watch_timeout(timeout, || self.poll(before)) {
-                Err(TimedOut) if self.withdraw(before) => GAVE_UP,
-                _ => OPENED,
-            },
-        );
-        if news == OPENED {
-            Ok(())
-        } else {
-            Err(TimedOut)
+        // SAFETY: collectives borrow this word between two barriers, and here it is used only
+        // atomically, so a caller that breaks the rules of progress still causes no data race.
+        let gave_up = unsafe {
+            Atomic::<u32, Workgroup>::from_ptr(workgroup::uninit_lds::<u32, LIBRARY_LDS>())
+        };
+        self.meet(|before| {
+            let late = watch_timeout(timeout, || self.poll(before)).is_err();
+            gave_up.store((late && self.withdraw(before)).into(), Relaxed);
+        });
+        match gave_up.load(Relaxed) {
+            0 => Ok(()),
+            _ => Err(TimedOut),
         }
     }
 
-    /// Has the first thread arrive for the workgroup and `wait`, and returns its news to all.
+    /// Has the first thread arrive for the workgroup, and `wait` from the state that it found.
     #[inline(always)]
-    fn meet(&self, wait: impl FnOnce(u32) -> u32) -> u32 {
-        // SAFETY: collectives borrow this word between two barriers, and here it is used only
-        // atomically, so a caller that breaks the rules of progress still causes no data race.
-        let news = unsafe {
-            Atomic::<u32, Workgroup>::from_ptr(workgroup::uninit_lds::<u32, LIBRARY_LDS>())
-        };
-        if !arch::BARRIER_DRAINS {
-            fence::<Agent>(Release);
-        }
+    fn meet(&self, wait: impl FnOnce(u32)) {
         workgroup::barrier();
-        if workgroup::is_leader() {
-            let before = self.state.fetch_add(share(), Release);
-            news.store(ENDED, Relaxed);
-            // The last to arrive need not look, and the others should not until their add is done:
-            // a load right behind it would double the queue at the busiest moment.
-            let is_last = (before.wrapping_add(share()) ^ before) & SENSE != 0;
-            let outcome = if is_last { OPENED } else { wait(before) };
+        workgroup::leader(|_| {
+            wait(self.state.fetch_add(share(), Release));
             // Pairs with the release above, in every workgroup. The barrier passes it on.
             fence::<Agent>(Acquire);
-            news.store(outcome, Relaxed);
-        }
+        });
         workgroup::barrier();
-        // A barrier also opens when the leader has been stopped. Nobody may go on without it.
-        let news = news.load(Relaxed);
-        if news == ENDED {
-            arch::end_wave();
-        }
-        news
     }
 
     /// One thread in a workgroup polls, which is few enough to need no sleep.
     #[inline(always)]
     fn poll(&self, before: u32) -> Poll {
-        match (self.state.load(Relaxed) ^ before) & SENSE {
-            0 => Poll::Sleep(0),
-            _ => Poll::Ready(()),
+        let has_opened = |state: u32| (state ^ before) & SENSE != 0;
+        // The last to arrive need not look, and the others should not until their add is done:
+        // a load right behind it would double the queue at the busiest moment.
+        match has_opened(before.wrapping_add(share())) || has_opened(self.state.load(Relaxed)) {
+            true => Poll::Ready(()),
+            false => Poll::Sleep(0),
         }
     }
 

@@ -9,11 +9,9 @@ use crate::{
         Ordering::{Acquire, Relaxed, Release},
         fence,
     },
-    cohort::Cohort,
     data::made_of_atomics,
-    driver::watch,
     scope::{Agent, Scope},
-    watch::{backing_off, watch_timeout},
+    wait::{Cohort, backing_off, watch, watch_timeout},
 };
 
 /// A gate that opens for good once it has been counted down to zero.

@@ -20,6 +20,7 @@
 //! | wait for other threads | [`Condvar`], [`Semaphore`], [`Latch`], [`Barrier`], [`GridBarrier`] |
 //! | do without a lock | [`atomic`], [`share`] |
 //! | find your place | [`wave`], [`workgroup`], [`grid`] |
+//! | end a loop of your own when the host asks | [`stop_requested`] |
 //! | declare a kernel and its data | [`kernel`](macro@kernel), [`DeviceData`](trait@DeviceData) |
 //!
 //! `wavelock-build` compiles a kernel crate, and `wavelock-host` launches it, on a GPU or on a
@@ -51,18 +52,16 @@
 mod arch;
 pub mod atomic;
 mod barrier;
-mod cohort;
 mod condvar;
 mod data;
-mod deadline;
-mod driver;
-mod fault;
 pub mod grid;
 mod grid_barrier;
+mod hold;
 mod job;
 mod latch;
 pub mod launch;
 mod lock_table;
+mod mailbox;
 mod mutex;
 mod once;
 pub mod raw;
@@ -70,8 +69,9 @@ mod rwlock;
 pub mod scope;
 mod semaphore;
 pub mod share;
+mod stride;
 mod unroll;
-mod watch;
+mod wait;
 pub mod wave;
 pub mod workgroup;
 
@@ -80,15 +80,15 @@ pub use arch::model;
 pub use barrier::{Arrival, Barrier};
 pub use condvar::Condvar;
 pub use data::DeviceData;
-pub use deadline::TimedOut;
-pub use fault::{Fault, clock_ns};
 pub use grid_barrier::GridBarrier;
 pub use latch::Latch;
 pub use lock_table::{LockKey, LockTable};
+pub use mailbox::{Fault, clock_ns, stop_requested};
 pub use mutex::{Mutex, MutexGuard, SameLock};
 pub use once::{Once, OnceLock};
 pub use rwlock::RwLock;
 pub use semaphore::{BinarySemaphore, Semaphore};
+pub use wait::TimedOut;
 /// Derives [`DeviceData`](trait@DeviceData) for a `#[repr(C)]` struct whose fields have it.
 #[cfg(feature = "macros")]
 pub use wavelock_macros::DeviceData;
@@ -99,7 +99,8 @@ pub use wavelock_macros::DeviceData;
 /// match do not compile. [`Param`](launch::Param) lists the types that a kernel can take.
 ///
 /// A parameter marked `#[lds]` is not passed by the host: each workgroup gets its own, zeroed,
-/// in LDS. `#[kernel(name = "...")]` sets the name in the code object.
+/// in LDS. `#[kernel(name = "...")]` gives the kernel another name than the function's. Any name
+/// will do, but no two kernels of a crate and its dependencies can have the same.
 ///
 /// ```
 /// use wavelock::atomic::{Atomic, Ordering::Relaxed};

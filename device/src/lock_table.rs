@@ -4,7 +4,8 @@ use core::fmt;
 
 use crate::{
     DeviceData, Mutex,
-    raw::{LockSet, RawLock, TicketLock},
+    hold::LockSet,
+    raw::{RawLock, TicketLock},
     sealed::Sealed,
 };
 

@@ -14,11 +14,9 @@ use crate::{
         Ordering::{Acquire, Relaxed, Release},
         fence,
     },
-    cohort::Cohort,
     data::made_of_atomics,
-    driver::{drive, watch},
     scope::{Agent, CrossWave, Scope},
-    watch::{backing_off, watch_timeout},
+    wait::{Cohort, backing_off, drive, watch, watch_timeout},
 };
 
 const NEW: u32 = 0;

@@ -18,9 +18,10 @@ use crate::{
         Atomic,
         Ordering::{Acquire, Relaxed, Release},
     },
-    cohort::Cohort,
     scope::{self, CrossWave, Scope},
     sealed::Sealed,
+    wait::Cohort,
+    workgroup,
 };
 
 /// Who shares a [`Counter`].
@@ -123,12 +124,12 @@ impl ShareStrategy {
     /// For `Private` it does nothing. It never waits for another workgroup.
     ///
     /// # Progress
-    /// As for [`workgroup::barrier`](crate::workgroup::barrier).
+    /// As for [`workgroup::barrier`].
     #[inline(always)]
     pub fn syncthreads(self) {
         if self != Self::Private {
             arch::fence(self.level(), Release);
-            arch::barrier();
+            workgroup::barrier();
             arch::fence(self.level(), Acquire);
         }
     }

@@ -6,9 +6,8 @@
 use core::{marker::PhantomData, mem::ManuallyDrop};
 
 use crate::{
-    DeviceData,
+    DeviceData, Fault,
     arch::{self, Chunk},
-    fault,
     job::Job,
 };
 
@@ -246,15 +245,24 @@ impl Lanes {
         arch::sync(self.0);
     }
 
-    /// A [`sync`](Self::sync) after user code, which notices a lane that has not come back.
-    ///
-    /// That lane has panicked, perhaps with a lock held. In lock step it reaches the panic handler
-    /// only after its siblings leave their loops, which they never would if they wanted that lock.
+    /// A [`sync`](Self::sync) after user code, which nobody gets past if a lane has not come back.
     #[inline(always)]
     pub(crate) fn rejoin(self) {
         self.sync();
-        if arch::LOCK_STEP && self.ballot(true) != self {
-            fault::announce_panic();
+        self.check_alive();
+    }
+
+    /// Ends the calling lanes if one of `self` is missing, so that they use nothing it owed them.
+    ///
+    /// On NVIDIA that lane has faulted or been stopped, and has said so. In lock step it has
+    /// panicked, and is masked off short of the panic handler, so the report has no line.
+    #[inline(always)]
+    pub(crate) fn check_alive(self) {
+        if arch::LANES_END_ALONE && !self.without(self.ballot(true)).is_empty() {
+            match arch::LOCK_STEP {
+                true => Fault::Panic.raise(),
+                false => arch::end_wave(),
+            }
         }
     }
 
@@ -271,12 +279,15 @@ impl Lanes {
         let mut job = Job::new(f);
         let (mine, last) = (self.rank() / width, (self.count() - 1) / width);
         self.sync();
-        for turn in 0..last + 1 {
+        for turn in 0.. {
             if turn == mine {
                 // SAFETY: `turn` takes each value once.
                 unsafe { job.run(|f| f()) };
             }
-            self.sync();
+            self.rejoin();
+            if turn == last {
+                break;
+            }
         }
         // SAFETY: a rank is below the count, so this lane's turn came.
         unsafe { job.finish() }

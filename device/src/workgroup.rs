@@ -2,7 +2,8 @@
 
 use crate::{
     arch::{self, KERNEL_LDS, MAX_LDS_ALIGN, MAX_LDS_BYTES},
-    grid::Stride,
+    mailbox,
+    stride::Stride,
     wave::{self, Solo},
 };
 
@@ -54,6 +55,12 @@ pub fn wave_index() -> usize {
     thread_index() / wave::size() as usize
 }
 
+/// The number of threads in the caller's wave. The last wave of a workgroup may not be full.
+#[inline(always)]
+pub(crate) fn lanes_in_wave() -> u32 {
+    wave::size().min(size() as u32 - wave_index() as u32 * wave::size())
+}
+
 /// Whether the caller is the first thread of its workgroup.
 #[inline(always)]
 pub fn is_leader() -> bool {
@@ -76,12 +83,17 @@ pub fn stride(len: usize) -> Stride {
 
 /// Waits for every thread of the workgroup, and makes what each has written visible to the rest.
 ///
+/// A release that one thread makes afterwards, at any scope, covers what they all wrote before.
+/// If a thread of the workgroup has faulted or been stopped, nobody gets past.
+///
 /// # Progress
 /// Every thread that has not returned must make the same call: not from inside a branch that
 /// only some take, nor from a lock's closure.
 #[inline(always)]
 pub fn barrier() {
-    arch::barrier();
+    if !arch::barrier() {
+        mailbox::end_if_another_has();
+    }
 }
 
 /// Zeroes a `T` in the workgroup's LDS, and returns it.

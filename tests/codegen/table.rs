@@ -1,4 +1,5 @@
-//! LLVM's AMDGPU memory model for global memory, in the default execution modes.
+//! LLVM's AMDGPU memory model for global memory, in the default execution modes. It differs in one
+//! point: on gfx9 a workgroup-scope release waits for global memory too, so that it is transitive.
 //!
 //! | access | instructions |
 //! |---|---|
@@ -49,7 +50,6 @@ impl Model {
     }
 }
 
-const LDS: &[Counter] = &[Counter::Lds];
 const ALL: &[Counter] = &[Counter::Loads, Counter::Stores, Counter::Lds];
 
 /// A wave's own accesses stay in order, so thread and wave scope take nothing.
@@ -72,7 +72,7 @@ const fn row(
 #[rustfmt::skip]
 pub(crate) const GFX90A: Model = Model {
     gfx: "gfx90a",
-    workgroup: row(["",    "", ""], &[],              LDS, &[]),
+    workgroup: row(["",    "", ""], &[],              ALL, &[]),
     agent:     row(["glc", "", ""], &[],              ALL, &["buffer_wbinvl1_vol"]),
     system:    row(["glc", "", ""], &["buffer_wbl2"], ALL, &["buffer_invl2", "buffer_wbinvl1_vol"]),
     native_float_add: &[],
@@ -81,7 +81,7 @@ pub(crate) const GFX90A: Model = Model {
 #[rustfmt::skip]
 pub(crate) const GFX942: Model = Model {
     gfx: "gfx942",
-    workgroup: row(["sc0",     "sc0",     ""],    &[],                      LDS, &[]),
+    workgroup: row(["sc0",     "sc0",     ""],    &[],                      ALL, &[]),
     agent:     row(["sc1",     "sc1",     ""],    &["buffer_wbl2 sc1"],     ALL, &["buffer_inv sc1"]),
     system:    row(["sc0 sc1", "sc0 sc1", "sc1"], &["buffer_wbl2 sc0 sc1"], ALL, &["buffer_inv sc0 sc1"]),
     native_float_add: &["f32", "f64"],

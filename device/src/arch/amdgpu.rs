@@ -1,21 +1,21 @@
 //! AMD GPUs: `core::arch::amdgpu`, and the bitcode that the build script generates.
 
-use core::{arch::amdgpu as gpu, sync::atomic::Ordering};
+use core::{arch::amdgpu as gpu, fmt::Display, sync::atomic::Ordering};
 
 use super::{
     Chunk, Level, Op, Word,
     ops::{lds_selector, selector},
 };
-use crate::fault::Fault;
 
 /// A lane that leaves a loop early is parked until its siblings follow.
 pub(crate) const LOCK_STEP: bool = true;
 
+/// Whether a lane can end while its siblings go on. `wavelock-build` makes a panic end the whole
+/// wave at once. In other builds the lane is masked off until its siblings leave the function.
+pub(crate) const LANES_END_ALONE: bool = !cfg!(wavelock_build);
+
 /// A mask for which collectives are cheaper as a constant. Here they ignore it.
 pub(crate) const CONSTANT_MASK: Option<u64> = None;
-
-/// A workgroup barrier does not wait for stores to land, so one wave cannot release another's.
-pub(crate) const BARRIER_DRAINS: bool = false;
 
 unsafe extern "C" {
     safe fn wavelock_grid_dim(axis: u32) -> u32;
@@ -224,11 +224,14 @@ pub(crate) fn launch_id() -> u64 {
     wavelock_dispatch_packet() ^ (gpu::dispatch_id() << 48)
 }
 
+/// Returns whether every thread is known to have arrived. Here a wave that has ended counts as
+/// arriving, and there is no telling.
 #[inline(always)]
-pub(crate) fn barrier() {
+pub(crate) fn barrier() -> bool {
     fence(Level::Workgroup, Ordering::Release);
     gpu::s_barrier();
     fence(Level::Workgroup, Ordering::Acquire);
+    false
 }
 
 /// # Safety
@@ -242,8 +245,8 @@ pub(crate) unsafe fn lds<T, const ARENA: u8>() -> *mut T {
 
 /// The fixed-rate clock. The cycle counters wrap within a millisecond on gfx11.
 #[inline(always)]
-pub(crate) fn clock_ns(tick_ns: impl FnOnce() -> u32) -> u64 {
-    wavelock_steady_clock() * u64::from(tick_ns())
+pub(crate) fn clock_ns(from_ticks: impl FnOnce(u64) -> u64) -> u64 {
+    from_ticks(wavelock_steady_clock())
 }
 
 #[inline(always)]
@@ -252,7 +255,6 @@ pub(crate) fn end_wave() {
 }
 
 #[inline(always)]
-pub(crate) fn abort(_fault: Fault) {
+pub(crate) fn abort(_why: impl Display) {
     wavelock_trap();
-    wavelock_end_wave();
 }

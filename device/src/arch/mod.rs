@@ -10,7 +10,7 @@
 //! | `thread_id`, `workgroup_id`, `workgroup_dim`, `grid_dim`, `launch_id` | the launch |
 //! | `barrier`, `lds`, `write_lds`, `is_private` | the workgroup, and the kinds of memory |
 //! | `clock_ns`, `end_wave`, `abort` | time and failure |
-//! | `LOCK_STEP`, `CONSTANT_MASK`, `BARRIER_DRAINS` | what differs enough for the algorithms to ask |
+//! | `LOCK_STEP`, `LANES_END_ALONE`, `CONSTANT_MASK` | what differs enough for the algorithms to ask |
 //!
 //! A wave collective takes the mask of the lanes that call it. AMD's lanes run in lock step and
 //! ignore it; NVIDIA's are scheduled one by one and meet by it.

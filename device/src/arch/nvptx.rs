@@ -4,19 +4,17 @@
 
 use core::{
     arch::{asm, global_asm, nvptx as gpu},
+    fmt::Display,
     sync::atomic::Ordering::{self, AcqRel, Acquire, Relaxed, Release, SeqCst},
 };
 
 use super::{Chunk, Level, Op, Word, ops::lds_selector};
-use crate::fault::Fault;
 
 pub(crate) const LOCK_STEP: bool = false;
+pub(crate) const LANES_END_ALONE: bool = true;
 
 /// A collective whose mask is in a register comes with up to three more, to check it.
 pub(crate) const CONSTANT_MASK: Option<u64> = Some(u32::MAX as u64);
-
-/// A release after a barrier covers what the whole workgroup wrote before it.
-pub(crate) const BARRIER_DRAINS: bool = true;
 
 // Intrinsics rather than `asm!`, because LLVM knows that these are convergent.
 #[allow(improper_ctypes)]
@@ -43,8 +41,8 @@ unsafe extern "unadjusted" {
     safe fn reduce_min(value: u32, lanes: u32) -> u32;
     #[link_name = "llvm.nvvm.nanosleep"]
     safe fn nanosleep(nanos: u32);
-    #[link_name = "llvm.nvvm.barrier.cta.sync.all"]
-    safe fn cta_sync(barrier: u32);
+    #[link_name = "llvm.nvvm.barrier.cta.red.popc.all"]
+    safe fn cta_count(barrier: u32, vote: bool) -> u32;
 }
 
 /// Emits `$name`, the scope of `$level`, and `$rest`. PTX has nothing narrower than `cta`.
@@ -261,9 +259,11 @@ pub(crate) fn launch_id() -> u64 {
     id
 }
 
+/// Returns whether every thread arrived. The barrier also opens without those that have exited.
 #[inline(always)]
-pub(crate) fn barrier() {
-    cta_sync(0);
+pub(crate) fn barrier() -> bool {
+    let [x, y, z] = workgroup_dim();
+    cta_count(0, true) == x * y * z
 }
 
 global_asm!(include_str!(concat!(env!("OUT_DIR"), "/lds.ptx")));
@@ -286,7 +286,7 @@ pub(crate) unsafe fn lds<T, const ARENA: u8>() -> *mut T {
 }
 
 #[inline(always)]
-pub(crate) fn clock_ns(_tick_ns: impl FnOnce() -> u32) -> u64 {
+pub(crate) fn clock_ns(_from_ticks: impl FnOnce(u64) -> u64) -> u64 {
     global_timer()
 }
 
@@ -297,7 +297,7 @@ pub(crate) fn end_wave() {
 }
 
 #[inline(always)]
-pub(crate) fn abort(_fault: Fault) {
+pub(crate) fn abort(_why: impl Display) {
     // SAFETY: ends the kernel.
     unsafe { gpu::trap() }
 }

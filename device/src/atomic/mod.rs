@@ -4,7 +4,6 @@
 
 mod ordering;
 mod value;
-mod wait;
 
 pub use core::sync::atomic::Ordering;
 use core::{cell::UnsafeCell, fmt, marker::PhantomData};

@@ -17,7 +17,7 @@ pub use param::Param;
 #[doc(hidden)]
 pub use crate::data::Fingerprint;
 #[doc(hidden)]
-pub use crate::fault::{Link, Mailbox, Report};
+pub use crate::mailbox::{Link, Mailbox, Report};
 
 /// Checks the type of an `#[lds]` parameter, and limits it to the kernel's lifetime.
 #[doc(hidden)]

@@ -5,9 +5,10 @@ use core::mem::MaybeUninit;
 use super::{Mutex, workgroup::while_others_wait};
 use crate::{
     arch::{self, LIBRARY_LDS},
-    cohort::Cohort,
-    raw::{Hold, RawLock},
+    hold::Hold,
+    raw::RawLock,
     unroll::{UNROLL, unroll},
+    wait::Cohort,
     wave::{self, Lanes},
     workgroup,
 };
@@ -36,9 +37,11 @@ union Slot<Q: Copy, A: Copy> {
 impl<T, R: RawLock> Mutex<T, R> {
     /// Applies `apply` to the value and `request`, under the lock, and returns its reply.
     ///
-    /// It means the same as `self.with(|value| apply(value, request))`, but when the active lanes
-    /// name one mutex, the lowest applies all their requests to a copy of the value in its
-    /// registers. So `apply` cannot capture anything, and a request or reply is at most 32 bytes.
+    /// It has the effect on the value of `self.with(|value| apply(value, request))`, but `apply`
+    /// may run in another lane: when the active lanes name one mutex, the lowest applies all their
+    /// requests to a copy of the value in its registers. So `apply` cannot capture anything, and a
+    /// call such as [`grid::thread_index`](crate::grid::thread_index) inside it may give another
+    /// thread's answer. Put what it needs in the request, which like the reply is at most 32 bytes.
     ///
     /// ```
     /// use wavelock::Mutex;
@@ -169,6 +172,7 @@ impl<T, R: RawLock> Mutex<T, R> {
                 });
             }
             drop(value);
+            lanes.check_alive();
             reply.assume_init()
         }
     }

@@ -6,7 +6,10 @@ use core::{
     ops::{Deref, DerefMut},
 };
 
-use crate::raw::{Hold, RawLock, TicketLock};
+use crate::{
+    hold::Hold,
+    raw::{RawLock, TicketLock},
+};
 
 /// A locked [`Mutex`](super::Mutex). It dereferences to the value, and unlocks when dropped.
 ///

@@ -14,9 +14,9 @@ pub use several::SameLock;
 
 use crate::{
     DeviceData,
-    cohort::Cohort,
-    driver::attempt,
-    raw::{Hold, RawLock, TicketLock},
+    hold::Hold,
+    raw::{RawLock, TicketLock},
+    wait::{Cohort, attempt},
     wave::Solo,
 };
 
@@ -87,10 +87,10 @@ impl<T, R: RawLock> Mutex<T, R> {
     /// It returns if every holder's closure does. So `f` must not wait for another thread, at a
     /// barrier for instance.
     ///
-    /// `f` may take a second mutex, if no thread takes the two in the other order and no lane of
-    /// the wave has passed the second to this call. Two tiers, such as a bucket and then a total,
-    /// are fine. Peers, such as two accounts, can hang even in a fixed order: lanes with different
-    /// mutexes run side by side, and one cannot finish while its sibling spins. Use
+    /// While one lane's `f` runs, its wave may hold *every* mutex that any of its lanes passed to
+    /// this call. So nest calls only in tiers: the lanes of one call all name mutexes of one tier,
+    /// and `f` takes only those of a later tier, in every thread. A bucket and then a total are
+    /// fine. Peers, such as two accounts, can hang even in a fixed order: use
     /// [`with_both`](Self::with_both) for those. Taking the same mutex again hangs, or with a
     /// [`PseudoLock`](crate::raw::PseudoLock) faults.
     #[inline(always)]
@@ -111,6 +111,7 @@ impl<T, R: RawLock> Mutex<T, R> {
     /// Like [`with`](Self::with), but returns `None` if the lock is taken. The lanes of a wave
     /// that name the same mutex succeed or fail together.
     #[inline(always)]
+    #[must_use]
     pub fn try_with<O>(&self, f: impl FnOnce(&mut T) -> O) -> Option<O> {
         let cohort = Cohort::naming(self);
         // SAFETY: the driver serves a cohort when its leader holds the lock.
@@ -133,6 +134,7 @@ impl<T, R: RawLock> Mutex<T, R> {
 
     /// Like [`lock`](Self::lock), but returns `None` if the lock is taken.
     #[inline(always)]
+    #[must_use]
     pub fn try_lock<'a>(&'a self, _: &'a Solo) -> Option<MutexGuard<'a, T, R>> {
         // SAFETY: the hold is on this value's lock.
         Hold::try_take(&self.raw).map(|hold| unsafe { MutexGuard::new(&self.value, hold) })

@@ -5,11 +5,9 @@ use core::{fmt, time::Duration};
 use super::Mutex;
 use crate::{
     TimedOut,
-    cohort::Cohort,
-    deadline::{Deadline, drive_timed},
-    driver::drive,
-    raw::{LockSet, RawLock},
-    watch::backing_off,
+    hold::LockSet,
+    raw::RawLock,
+    wait::{Cohort, Deadline, backing_off, drive, drive_timed},
 };
 
 /// The error of a call that was given the same mutex more than once. It took no lock.

@@ -7,10 +7,9 @@ use core::time::Duration;
 use super::{Mutex, MutexGuard};
 use crate::{
     TimedOut,
-    cohort::Cohort,
-    deadline::{Deadline, drive_timed},
-    raw::{Hold, RawLock},
-    watch::{backing_off, watch_timeout},
+    hold::Hold,
+    raw::RawLock,
+    wait::{Cohort, Deadline, backing_off, drive_timed, watch_timeout},
     wave::Solo,
 };
 

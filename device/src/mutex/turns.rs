@@ -5,9 +5,9 @@ use core::{mem::MaybeUninit, ptr};
 use super::Mutex;
 use crate::{
     arch,
-    cohort::Cohort,
     job::Job,
     raw::RawLock,
+    wait::Cohort,
     wave::{self, Lanes},
 };
 
@@ -69,7 +69,7 @@ impl<T, R: RawLock> Mutex<T, R> {
                 // In lock step, a wasted last move costs less than a second branch in each turn.
                 let is_last = turn + 1 == turns;
                 if arch::LOCK_STEP || !is_last {
-                    lanes.sync();
+                    lanes.rejoin();
                     latest = chain.pass(&baton);
                 }
                 if is_last {
@@ -79,7 +79,7 @@ impl<T, R: RawLock> Mutex<T, R> {
             if mine == turns - 1 {
                 home.write(baton);
             }
-            lanes.sync();
+            lanes.rejoin();
             job.finish()
         }
     }

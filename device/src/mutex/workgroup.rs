@@ -2,10 +2,10 @@
 
 use super::Mutex;
 use crate::{
-    arch::{self, LIBRARY_LDS},
-    atomic::{Ordering::Release, fence},
-    raw::{Hold, RawLock},
-    wave::Solo,
+    Fault, arch,
+    hold::Hold,
+    raw::RawLock,
+    wave::{self, Solo},
     workgroup,
 };
 
@@ -36,10 +36,7 @@ impl<T, R: RawLock> Mutex<T, R> {
         // SAFETY: every thread makes this call.
         let hold = unsafe { while_others_wait(|solo| Hold::take(&self.raw, solo)) };
         let result = f(self.value.get());
-        // A barrier does not wait for other waves' stores to land, so each wave releases its own.
-        if !arch::BARRIER_DRAINS {
-            fence::<R::Scope>(Release);
-        }
+        check_all_here();
         workgroup::barrier();
         workgroup::leader(|_| drop(hold));
         result
@@ -56,20 +53,19 @@ impl<T, R: RawLock> Mutex<T, R> {
 /// Every thread of the workgroup makes this call together.
 #[inline(always)]
 pub(super) unsafe fn while_others_wait<O>(f: impl FnOnce(&Solo) -> O) -> Option<O> {
-    let finished = workgroup::uninit_lds::<u32, LIBRARY_LDS>();
+    check_all_here();
     workgroup::barrier();
-    // SAFETY: between the barriers, only this thread touches the flag.
-    let result = workgroup::leader(|solo| unsafe {
-        finished.write(0);
-        let result = f(solo);
-        finished.write(1);
-        result
-    });
+    let result = workgroup::leader(f);
     workgroup::barrier();
-    // A barrier also opens when the leader has ended in a fault. Nobody may go on without it.
-    // SAFETY: the flag is not written again until after another barrier.
-    if unsafe { finished.read() } == 0 {
-        arch::end_wave();
-    }
     result
+}
+
+/// Ends a wave that lacks a lane, in a call that every thread has promised to make. That lane has
+/// panicked, as [`Lanes::check_alive`](wave::Lanes::check_alive) explains.
+#[inline(always)]
+fn check_all_here() {
+    let can_be_masked_off = arch::LOCK_STEP && arch::LANES_END_ALONE;
+    if can_be_masked_off && wave::active().count() != workgroup::lanes_in_wave() {
+        Fault::Panic.raise();
+    }
 }

@@ -11,19 +11,18 @@
 //! all its bytes are zero.
 
 mod array_queue;
-mod hold;
-mod hold_all;
 mod pseudo;
 mod ticket;
 
-pub use array_queue::{ArrayQueueLock, Ticket, Turn};
-pub(crate) use hold::Hold;
-pub(crate) use hold_all::LockSet;
+pub use array_queue::ArrayQueueLock;
 pub use pseudo::{PseudoLock, SpinLock};
 pub use ticket::TicketLock;
 
-pub use crate::driver::Poll;
 use crate::{arch::Level, scope::Scope, wave::MAX_SLEEP_NS};
+pub use crate::{
+    hold::{Ticket, Turn},
+    wait::Poll,
+};
 
 /// A lock algorithm, as steps that never block.
 ///

@@ -1,14 +1,11 @@
 //! The locks that know their owner.
 
-use core::mem;
-
-use super::{Hold, Poll, RawLock, sleep_for};
+use super::{Poll, RawLock, sleep_for};
 use crate::{
     DeviceData, Fault,
     atomic::{Atomic, Ordering::Relaxed},
     grid::thread_token,
     scope::{Agent, CrossWave, Scope},
-    wave::Solo,
 };
 
 const FREE: u64 = 0;
@@ -70,31 +67,10 @@ impl<S: Scope, const K: u32, const PAUSE: u32> PseudoLock<S, K, PAUSE> {
         }
     }
 
-    /// Waits for the lock. Call [`unlock`](Self::unlock) before the closure that lent `solo` ends.
-    ///
-    /// # Progress
-    /// As for [`Mutex::lock`](crate::Mutex::lock).
+    /// Whether the calling thread is working under the lock.
     #[inline(always)]
-    pub fn lock(&self, solo: &Solo) {
-        mem::forget(Hold::take(self, solo));
-    }
-
-    /// Takes the lock if it is free.
-    #[inline(always)]
-    #[must_use]
-    pub fn try_lock(&self, _: &Solo) -> bool {
-        Hold::try_take(self).map(mem::forget).is_some()
-    }
-
-    /// Unlocks. If the caller is not the owner, it leaves the lock as it is and faults.
-    #[inline(always)]
-    pub fn unlock(&self) {
-        if self.owner.load(Relaxed) == thread_token() {
-            // SAFETY: the caller holds the lock, and `lock` forgot its `Hold`.
-            drop(unsafe { Hold::resume(self, 0) });
-        } else {
-            Fault::UnlockByNonOwner.raise();
-        }
+    pub(crate) fn is_mine(&self) -> bool {
+        self.owner.load(Relaxed) == thread_token()
     }
 
     /// Returns the owner that is in the way.
@@ -185,7 +161,7 @@ mod tests {
     use super::*;
 
     fn sleeps<R: RawLock>(lock: R) -> [Poll; 7] {
-        let _held = Hold::try_take(&lock).unwrap();
+        lock.try_join().unwrap();
         let mut claim = R::UNLOCKED.try_join().unwrap();
         [(); 7].map(|()| lock.poll(&mut claim))
     }

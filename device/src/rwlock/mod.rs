@@ -9,10 +9,8 @@ use gate::GateLock;
 use crate::{
     DeviceData, Mutex, TimedOut,
     atomic::Atomic,
-    cohort::Cohort,
-    deadline::{Deadline, drive_timed},
-    driver::{Poll, attempt, drive},
     scope::{Agent, CrossWave, Scope},
+    wait::{Cohort, Deadline, Poll, attempt, drive, drive_timed},
     wave::Lanes,
 };
 
@@ -89,6 +87,7 @@ impl<T, S: Scope> RwLock<T, S> {
 
     /// Like [`read`](Self::read), but returns `None` if a writer has the lock or is next.
     #[inline(always)]
+    #[must_use]
     pub fn try_read<O>(&self, f: impl FnOnce(&T) -> O) -> Option<O> {
         // SAFETY: the driver serves a cohort when its leader is in.
         attempt(
@@ -128,6 +127,7 @@ impl<T, S: Scope> RwLock<T, S> {
 
     /// Like [`write`](Self::write), but returns `None` if anybody has the lock.
     #[inline(always)]
+    #[must_use]
     pub fn try_write<O>(&self, f: impl FnOnce(&mut T) -> O) -> Option<O> {
         self.mutex.try_with(f)
     }
@@ -160,7 +160,7 @@ impl<T, S: Scope> RwLock<T, S> {
         // SAFETY: no writer gets in until the leader leaves.
         let result = f(unsafe { &*self.mutex.as_ptr() });
         // Keeps the leader from leaving while a member is still reading.
-        served.sync();
+        served.rejoin();
         result
     }
 }

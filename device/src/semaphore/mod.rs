@@ -9,11 +9,8 @@ use permits::{MAX_PERMITS, Permits};
 use crate::{
     DeviceData, TimedOut,
     atomic::{Atomic, Ordering::Release, fence},
-    cohort::Cohort,
-    deadline::{Deadline, drive_timed},
-    driver::{Poll, attempt, drive},
     scope::{Agent, CrossWave, Scope},
-    watch::{backing_off, watch_timeout},
+    wait::{Cohort, Deadline, Poll, attempt, backing_off, drive, drive_timed, watch_timeout},
 };
 
 /// A count of permits, which threads take and give back.
@@ -28,8 +25,7 @@ use crate::{
 /// before it released is visible to one that takes that permit. All-zero bytes are a semaphore
 /// with no permits.
 ///
-/// A release that would leave more than `MAX` permits leaves `MAX`. With the default there is no
-/// such check, and the count must stay below 2³¹.
+/// A release that would leave more than `MAX` permits leaves `MAX`, which by default is 2³¹ - 1.
 ///
 /// ```
 /// use wavelock::Semaphore;
@@ -110,6 +106,7 @@ impl<S: Scope, const MAX: u32> Semaphore<S, MAX> {
 
     /// Like [`with`](Self::with), but returns `None` in the lanes for which there is no permit.
     #[inline(always)]
+    #[must_use]
     pub fn try_with<O>(&self, f: impl FnOnce() -> O) -> Option<O> {
         let ask = || self.try_acquire().then(|| Loan(&self.permits, 1));
         attempt(Cohort::alone(), ask, |_loan, _| f())
@@ -193,7 +190,9 @@ impl<S: Scope, const MAX: u32> Semaphore<S, MAX> {
         let cohort = Cohort::naming(self).agreeing_on(n);
         cohort.wave.sync();
         if cohort.is_leader() {
-            drop(Loan(&self.permits, n.min(MAX).wrapping_mul(cohort.len())));
+            // Pairs with the acquires in `Permits`.
+            fence::<S>(Release);
+            self.permits.give(n, cohort.len());
         }
     }
 
@@ -215,7 +214,7 @@ impl<S: Scope, const MAX: u32> Drop for Loan<'_, S, MAX> {
     fn drop(&mut self) {
         // Pairs with the acquires in `Permits`.
         fence::<S>(Release);
-        self.0.give(self.1);
+        self.0.give_back(self.1);
     }
 }
 

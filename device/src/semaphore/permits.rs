@@ -8,9 +8,9 @@ use crate::{
         Ordering::{Acquire, Relaxed},
         fence,
     },
-    driver::Poll,
     raw::{TURN_NS, sleep_for},
     scope::Scope,
+    wait::Poll,
     wave::MAX_SLEEP_NS,
 };
 
@@ -32,22 +32,37 @@ pub(super) struct Permits<S: Scope, const MAX: u32> {
 /// Handing out a ticket, which draws on the balance.
 const ONE_TICKET: u64 = (1 << 32) - 1;
 
+/// The balance is never lower than minus this, which is far more threads than a GPU holds. That
+/// leaves as much room above `MAX_PERMITS`, for a release that has yet to remove its excess.
+const MOST_WAITING: u32 = 1 << 30;
+/// The most permits that are added before any excess is removed. A million threads can do so at
+/// once within that room.
+const LARGEST_ADD: u64 = 1 << 10;
+
 #[inline(always)]
-fn balance(state: u64) -> i32 {
-    state as i32
+fn waiting(state: u64) -> u32 {
+    match (state as u32).wrapping_neg() {
+        waiting @ ..=MOST_WAITING => waiting,
+        _ => 0,
+    }
+}
+
+#[inline(always)]
+fn spare(state: u64) -> u32 {
+    (state as u32).wrapping_add(waiting(state))
 }
 
 #[inline(always)]
 fn next(state: u64) -> u32 {
-    (state.wrapping_sub(balance(state) as u64) >> 32) as u32
+    (state.wrapping_add(waiting(state).into()) >> 32) as u32
 }
 
 /// How many tickets from `ticket` on have a permit, or else how many are waiting ahead of it.
 #[inline(always)]
 fn standing(ticket: u32, state: u64) -> Result<u32, u32> {
-    let first_unserved = next(state).wrapping_add_signed(balance(state));
+    let first_unserved = next(state).wrapping_add(state as u32);
     let ahead = ticket.wrapping_sub(first_unserved);
-    match ahead < balance(state).min(0).unsigned_abs() {
+    match ahead < waiting(state) {
         true => Err(ahead),
         false => Ok(ahead.wrapping_neg()),
     }
@@ -62,7 +77,7 @@ impl<S: Scope, const MAX: u32> Permits<S, MAX> {
 
     #[inline(always)]
     pub(super) fn available(&self) -> u32 {
-        balance(self.state.load(Relaxed)).max(0) as u32
+        spare(self.state.load(Relaxed)).min(MAX)
     }
 
     /// Takes `len` tickets, and returns the state that this leaves.
@@ -92,7 +107,7 @@ impl<S: Scope, const MAX: u32> Permits<S, MAX> {
                     Err(ahead) => return pace.sleep::<S, _>(ahead, len),
                 }
             }
-            // Pairs with the release in `Loan`.
+            // Pairs with the release in `Semaphore::release` or `Loan`.
             fence::<S>(Acquire);
             Poll::Ready(NonZeroU32::new(ready).unwrap_or(NonZeroU32::MIN))
         }
@@ -111,24 +126,41 @@ impl<S: Scope, const MAX: u32> Permits<S, MAX> {
         let before = self
             .state
             .fetch_add(u64::from(drawn).wrapping_neg(), Relaxed);
-        let taken = drawn.min(balance(before).max(0) as u32);
+        let taken = drawn.min(spare(before));
         if taken < drawn {
-            self.give(drawn - taken);
+            self.give_back(drawn - taken);
         }
         if taken > 0 {
-            // Pairs with the release in `Loan`.
+            // Pairs with the release in `Semaphore::release` or `Loan`.
             fence::<S>(Acquire);
         }
         taken
     }
 
-    /// Adds `n` permits, and then removes any beyond `MAX`. A thread that takes one in between
-    /// might as well have come before the release that was too many.
+    /// Returns `n` permits that were taken, at most a wave's worth.
     #[inline(always)]
-    pub(super) fn give(&self, n: u32) {
-        let mut state = (self.state.fetch_add(n.into(), Relaxed)).wrapping_add(n.into());
-        while MAX < MAX_PERMITS && balance(state) > MAX as i32 {
-            let capped = state - u64::from(balance(state) as u32 - MAX);
+    pub(super) fn give_back(&self, n: u32) {
+        if MAX == MAX_PERMITS {
+            // No trip back from memory: an excess is no more than was lent, and fits above `MAX`.
+            self.state.fetch_add(n.into(), Relaxed);
+        } else {
+            self.give(1, n);
+        }
+    }
+
+    /// Adds `n` permits, `times` times, and stops at `MAX`.
+    #[inline(always)]
+    pub(super) fn give(&self, n: u32, times: u32) {
+        let total = u64::from(n) * u64::from(times);
+        // An add never has to retry, so it goes first and any excess is removed afterwards. A
+        // thread that takes a permit in between might as well have come before the last release.
+        let (mut state, owed) = match n <= MAX && total <= LARGEST_ADD {
+            true => (self.state.fetch_add(total, Relaxed).wrapping_add(total), 0),
+            false => (self.state.load(Relaxed), total),
+        };
+        while owed > 0 || spare(state) > MAX {
+            let room = i64::from(MAX) - i64::from(spare(state)) + i64::from(waiting(state));
+            let capped = state.wrapping_add_signed(room.min(owed as i64));
             match self.state.compare_exchange(state, capped, Relaxed, Relaxed) {
                 Ok(_) => break,
                 Err(seen) => state = seen,
@@ -146,8 +178,9 @@ struct Pace {
 }
 
 impl Pace {
-    /// At most doubles the last sleep, and at the speed that the line moved during that, wakes
-    /// less than half way to the front. The cohorts ahead are taken to have `len` lanes too.
+    /// The next sleep is at most twice the last. It is also less than half of the time that the
+    /// waiter would take to reach the front, if the line kept the speed that it had during the
+    /// last sleep. The cohorts ahead are taken to have `len` lanes too.
     #[inline(always)]
     fn sleep<S: Scope, W>(&mut self, ahead: u32, len: u32) -> Poll<W> {
         let moved = self.ahead.saturating_sub(ahead);
@@ -178,9 +211,47 @@ mod tests {
                 assert_eq!(ready, index < served);
             }
             assert_eq!(permits.take_up_to(1), 0);
-            permits.give(1);
+            permits.give(1, 1);
         }
         assert_eq!(permits.take_up_to(3), 1);
+    }
+
+    fn releases_stop_at<const MAX: u32>() {
+        let amounts = [0, 1, 2, 1 << 10, 1 << 26, 1 << 30, MAX_PERMITS, u32::MAX];
+        for (start, waiters) in [(0, 0), (0, 3), (MAX - 1, 0), (MAX, 0)] {
+            for (n, times) in amounts.into_iter().flat_map(|n| [(n, 1), (n, 64)]) {
+                let permits = Permits::<Agent, MAX>::new(start);
+                let joined = permits.join(waiters);
+                permits.give(n, times);
+
+                let given = u64::from(start) + u64::from(n) * u64::from(times);
+                let left = given.saturating_sub(waiters.into()).min(MAX.into());
+                let state = permits.state.load(Relaxed);
+                assert_eq!(u64::from(spare(state)), left, "{start} + {n} x {times}");
+                assert_eq!(next(state), waiters);
+                for index in 0..waiters {
+                    let ready = matches!(permits.wait(joined, waiters, index)(), Poll::Ready(_));
+                    assert_eq!(ready, u64::from(index) < given);
+                }
+            }
+        }
+    }
+
+    #[test]
+    fn a_release_serves_the_waiters_and_then_stops_at_the_most() {
+        releases_stop_at::<1>();
+        releases_stop_at::<{ 1 << 30 }>();
+        releases_stop_at::<MAX_PERMITS>();
+    }
+
+    #[test]
+    fn a_permit_that_comes_back_to_a_full_semaphore_does_not_wrap_it() {
+        let permits = Permits::<Agent, MAX_PERMITS>::new(MAX_PERMITS);
+        permits.give_back(64);
+        assert_eq!(
+            (permits.available(), permits.take_up_to(2)),
+            (MAX_PERMITS, 2)
+        );
     }
 
     #[test]

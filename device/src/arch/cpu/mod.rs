@@ -6,21 +6,21 @@ extern crate std;
 
 use core::{
     cell::UnsafeCell,
+    fmt::Display,
     mem::MaybeUninit,
     sync::atomic::Ordering::{self, Relaxed},
 };
 use std::{boxed::Box, sync::LazyLock, time::Instant};
 
 use super::{Chunk, Level, MAX_LDS_BYTES, Op, Word, load_part};
-use crate::fault::Fault;
 
 #[cfg_attr(loom, path = "loom.rs")]
 #[cfg_attr(not(loom), path = "native.rs")]
 pub(super) mod memory;
 
 pub(crate) const LOCK_STEP: bool = false;
+pub(crate) const LANES_END_ALONE: bool = false;
 pub(crate) const CONSTANT_MASK: Option<u64> = None;
-pub(crate) const BARRIER_DRAINS: bool = true;
 
 macro_rules! word {
     ($word:ty, $signed:ty, $float:ty, $atomic:path) => {
@@ -145,7 +145,9 @@ pub(crate) fn launch_id() -> u64 {
     MARKER.with(|marker| core::ptr::from_ref(marker).addr() as u64)
 }
 
-pub(crate) fn barrier() {}
+pub(crate) fn barrier() -> bool {
+    true
+}
 
 pub(crate) unsafe fn lds<T, const ARENA: u8>() -> *mut T {
     #[repr(align(256))]
@@ -158,15 +160,15 @@ pub(crate) unsafe fn lds<T, const ARENA: u8>() -> *mut T {
     })
 }
 
-pub(crate) fn clock_ns(_tick_ns: impl FnOnce() -> u32) -> u64 {
+pub(crate) fn clock_ns(_from_ticks: impl FnOnce(u64) -> u64) -> u64 {
     static START: LazyLock<Instant> = LazyLock::new(Instant::now);
     START.elapsed().as_nanos() as u64
 }
 
 pub(crate) fn end_wave() {
-    abort(Fault::Stopped);
+    unreachable!("only a thread with a mailbox, or with siblings, is told to end");
 }
 
-pub(crate) fn abort(fault: Fault) {
-    panic!("{fault}");
+pub(crate) fn abort(why: impl Display) {
+    panic!("{why}");
 }

@@ -12,12 +12,15 @@ mod deadline;
 mod divergence;
 mod geometry;
 mod misuse;
+mod panics;
 mod rwlock;
 mod semaphore;
 mod several;
 mod sharing;
 mod steps;
+mod stopping;
 mod system;
+mod transitive;
 mod values;
 mod workgroups;
 
@@ -28,14 +31,17 @@ const MODULES: &[&[Case]] = &[
     values::CASES,
     steps::CASES,
     workgroups::CASES,
+    transitive::CASES,
     combining::CASES,
     misuse::CASES,
+    panics::CASES,
     several::CASES,
     rwlock::CASES,
     semaphore::CASES,
     barrier::CASES,
     condvar::CASES,
     deadline::CASES,
+    stopping::CASES,
     system::CASES,
     sharing::CASES,
     geometry::CASES,

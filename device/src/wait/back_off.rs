@@ -1,21 +1,6 @@
-//! Waiting for something that is there for everyone once it has happened, such as an open latch.
+//! Exponential back-off.
 
-use core::time::Duration;
-
-use crate::{
-    deadline::{Deadline, TimedOut},
-    driver::{Poll, watch},
-};
-
-/// Like [`watch`], but gives up after `timeout`.
-#[inline(always)]
-pub(crate) fn watch_timeout<W>(
-    timeout: Duration,
-    mut poll: impl FnMut() -> Poll<W>,
-) -> Result<W, TimedOut> {
-    let deadline = Deadline::after(timeout);
-    watch(move || deadline.bound(poll()))
-}
+use super::driver::Poll;
 
 /// A `poll` for a waiter that cannot tell how long it has to go. It sleeps for about a quarter
 /// of the time that it has waited, which is also how late it can be.

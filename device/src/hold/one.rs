@@ -1,15 +1,19 @@
 //! Holding a raw lock, with the acquire and release that this takes.
 
-use core::{cell::Cell, fmt, marker::PhantomData};
+use core::{
+    cell::Cell,
+    fmt,
+    marker::PhantomData,
+    mem::{self, MaybeUninit},
+};
 
-use super::{Poll, RawLock};
 use crate::{
     atomic::{
         Ordering::{Acquire, Release},
         fence,
     },
-    cohort::Cohort,
-    driver::{drive_direct, watch},
+    raw::{Poll, RawLock},
+    wait::{Cohort, drive_direct, watch},
     wave::Solo,
 };
 
@@ -57,7 +61,7 @@ impl<'a, R: RawLock> Hold<'a, R> {
             #[inline(always)]
             |cohort| {
                 // SAFETY: a cohort is served when its leader's poll was ready.
-                let _hold = cohort.is_leader().then(|| unsafe { contender.hold() });
+                let _hold = unsafe { contender.hold_if(cohort.is_leader()) };
                 serve(cohort)
             },
         )
@@ -111,37 +115,65 @@ impl<R: RawLock> fmt::Debug for Hold<'_, R> {
 /// A lane on its way to holding a lock.
 struct Contender<'a, R: RawLock> {
     lock: &'a R,
-    /// `None` until it has joined.
-    claim: Cell<Option<R::Claim>>,
+    joined: Cell<bool>,
+    claim: Cell<MaybeUninit<R::Claim>>,
 }
 
 impl<'a, R: RawLock> Contender<'a, R> {
     #[inline(always)]
     fn new(lock: &'a R) -> Self {
-        let claim = Cell::new(None);
-        Self { lock, claim }
+        Self {
+            lock,
+            joined: Cell::new(false),
+            claim: Cell::new(MaybeUninit::uninit()),
+        }
     }
 
     /// Once called, it must be called until it is ready, or a FIFO lock waits for it for ever.
     #[inline(always)]
     fn poll(&self) -> Poll {
-        let (claim, answer) = match self.claim.get() {
-            None => self.lock.join(),
-            Some(mut claim) => {
-                let answer = self.lock.poll(&mut claim);
-                (claim, answer)
-            }
+        let (claim, answer) = if self.joined.replace(true) {
+            // SAFETY: joining wrote the claim.
+            let mut claim = unsafe { self.claim.get().assume_init() };
+            let answer = self.lock.poll(&mut claim);
+            (claim, answer)
+        } else {
+            self.lock.join()
         };
-        self.claim.set(Some(claim));
+        self.claim.set(MaybeUninit::new(claim));
         answer
     }
 
     /// # Safety
-    /// The last `poll` was ready.
+    /// The last `poll` was ready, and this is called once.
     #[inline(always)]
     unsafe fn hold(&self) -> Hold<'a, R> {
-        // SAFETY: that poll left a claim that holds the lock, and taking it keeps it from being
-        // used twice.
-        unsafe { Hold::new(self.lock, self.claim.take().unwrap_unchecked()) }
+        // SAFETY: that poll left a claim that holds the lock.
+        unsafe { Hold::new(self.lock, self.claim.get().assume_init()) }
+    }
+
+    /// # Safety
+    /// If `won`, as for [`hold`](Self::hold).
+    #[inline(always)]
+    unsafe fn hold_if(&self, won: bool) -> MaybeHold<'_, 'a, R> {
+        if won {
+            // SAFETY: the caller's promise. `MaybeHold` resumes it.
+            mem::forget(unsafe { self.hold() });
+        }
+        MaybeHold(self, won)
+    }
+}
+
+/// An `Option<Hold>`, which would copy the lock's address into two more registers of each lane.
+struct MaybeHold<'c, 'a, R: RawLock>(&'c Contender<'a, R>, bool);
+
+impl<R: RawLock> Drop for MaybeHold<'_, '_, R> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        let Self(contender, held) = *self;
+        if held {
+            // SAFETY: `hold_if` forgot this hold.
+            drop(unsafe { Hold::resume(contender.lock, contender.claim.get().assume_init()) });
+        }
     }
 }

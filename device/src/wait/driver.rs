@@ -11,10 +11,10 @@
 
 use core::mem::MaybeUninit;
 
+use super::cohort::Cohort;
 use crate::{
-    cohort::Cohort,
-    fault::Lookout,
     job::Job,
+    mailbox::StopCheck,
     wave::{self, Lanes, MAX_SLEEP_NS},
 };
 
@@ -39,7 +39,7 @@ pub enum Poll<T = ()> {
 /// What a round of the loop is taken to last besides its sleep: one trip to the L2 cache.
 const POLL_NS: u32 = 256;
 /// The same for a round that serves a lane: its loads, its stores, and the release.
-const SERVE_NS: u32 = 4 * POLL_NS;
+pub(crate) const SERVE_NS: u32 = 4 * POLL_NS;
 /// The alarm of a lane that has no polling to do.
 const NEVER: u32 = u32::MAX;
 
@@ -60,7 +60,7 @@ pub(crate) fn drive<W, R>(
     // Nanoseconds until this lane next polls. Each lane has its own, so that one near the front
     // of its queue does not make the rest of the wave flood the cache.
     let mut alarm = if cohort.is_leader() { 0 } else { NEVER };
-    let mut lookout = Lookout::default();
+    let mut stop_check = StopCheck::default();
     loop {
         // Zeroed, or LLVM would keep the last round's prize in registers while the wave sleeps.
         let (mut won, mut prize) = (false, MaybeUninit::zeroed());
@@ -74,7 +74,7 @@ pub(crate) fn drive<W, R>(
         let winners = cohort.wave.ballot(won);
         let elapsed = if winners.is_empty() {
             let elapsed = POLL_NS + cohort.wave.sleep(alarm);
-            lookout.waited(elapsed);
+            stop_check.waited(elapsed);
             elapsed
         } else {
             // SAFETY: a leader that has won never polls again, so its cohort is served once, and
@@ -131,6 +131,8 @@ pub(crate) fn drive_direct<R>(
                     }
                 },
             );
+            // A leader that has ended sent no answer.
+            wave.check_alive();
             let result = serve(cohort);
             wave.rejoin();
             result
@@ -145,11 +147,11 @@ pub(crate) fn drive_direct<R>(
 /// wave are one request as it is.
 #[inline(always)]
 pub(crate) fn watch<W>(mut poll: impl FnMut() -> Poll<W>) -> W {
-    let mut lookout = Lookout::default();
+    let mut stop_check = StopCheck::default();
     loop {
         match poll() {
             Poll::Ready(won) => return won,
-            Poll::Sleep(nanos) => lookout.waited(POLL_NS + wave::doze(nanos)),
+            Poll::Sleep(nanos) => stop_check.waited(POLL_NS + wave::doze(nanos)),
         }
     }
 }

@@ -2,17 +2,20 @@
 
 use core::{fmt, time::Duration};
 
-use crate::{
+use super::{
     cohort::Cohort,
-    driver::{Poll, drive},
-    fault::clock_ns,
+    driver::{Poll, drive, watch},
+};
+use crate::{
+    mailbox::{clock_ns, end_if_stopped},
     wave::Lanes,
 };
 
 /// The error of a call whose name ends in `_timeout`: the time was up, and the call did nothing.
 ///
 /// The time runs on the GPU's fixed-rate clock, from the start of the call. A call tries at least
-/// once, however short its timeout, and one that gives up leaves the primitive usable.
+/// once, however short its timeout, and one that gives up leaves the primitive usable. If the kernel
+/// has been [asked to stop](crate::stop_requested), a call that times out ends it instead.
 ///
 /// ```
 /// use core::time::Duration;
@@ -49,9 +52,22 @@ impl Deadline {
         (cohort.agreeing_on(nanos(timeout)), Self::after(timeout))
     }
 
+    /// The nanoseconds that are left.
+    ///
+    /// A wait that times out may be too short for the driver to look for a request to stop, and
+    /// is usually tried again. So this looks for one whenever the time is up.
+    #[inline(always)]
+    fn left(self) -> u64 {
+        let left = self.0.saturating_sub(clock_ns());
+        if left == 0 {
+            end_if_stopped();
+        }
+        left
+    }
+
     #[inline(always)]
     pub(crate) fn has_passed(self) -> bool {
-        clock_ns() >= self.0
+        self.left() == 0
     }
 
     /// Cuts the sleep that `answer` asks for short at the deadline, and after it ends the wait.
@@ -59,7 +75,7 @@ impl Deadline {
     pub(crate) fn bound<W>(self, answer: Poll<W>) -> Poll<Result<W, TimedOut>> {
         match answer {
             Poll::Ready(won) => Poll::Ready(Ok(won)),
-            Poll::Sleep(nanos) => match self.0.saturating_sub(clock_ns()) {
+            Poll::Sleep(nanos) => match self.left() {
                 0 => Poll::Ready(Err(TimedOut)),
                 left => Poll::Sleep(left.min(nanos.into()) as u32),
             },
@@ -73,6 +89,16 @@ fn nanos(timeout: Duration) -> u64 {
     const PER_SECOND: u64 = 1_000_000_000;
     let seconds = timeout.as_secs().min(u64::MAX / PER_SECOND - 1);
     seconds * PER_SECOND + u64::from(timeout.subsec_nanos())
+}
+
+/// Like [`watch`], but gives up after `timeout`.
+#[inline(always)]
+pub(crate) fn watch_timeout<W>(
+    timeout: Duration,
+    mut poll: impl FnMut() -> Poll<W>,
+) -> Result<W, TimedOut> {
+    let deadline = Deadline::after(timeout);
+    watch(move || deadline.bound(poll()))
 }
 
 /// Like [`drive`], but a cohort whose leader's `poll` times out is not served.

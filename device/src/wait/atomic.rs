@@ -2,12 +2,15 @@
 
 use core::time::Duration;
 
-use super::{Atomic, Order, Ordering::Relaxed, Value};
-use crate::{
-    TimedOut, arch,
+use super::{
+    back_off::backing_off,
+    deadline::{TimedOut, watch_timeout},
     driver::{Poll, watch},
+};
+use crate::{
+    arch,
+    atomic::{Atomic, Order, Ordering::Relaxed, Value},
     scope::Scope,
-    watch::{backing_off, watch_timeout},
 };
 
 impl<T: Value, S: Scope> Atomic<T, S> {

@@ -11,14 +11,14 @@
 
 use core::{mem::MaybeUninit, ptr};
 
-use super::{Poll, RawLock, TURN_NS};
 use crate::{
     atomic::{
         Ordering::{Acquire, Release},
         fence,
     },
-    cohort::Cohort,
+    raw::{Poll, RawLock, TURN_NS},
     unroll::each_index,
+    wait::Cohort,
 };
 
 /// The longest sleep between two looks at the locks.

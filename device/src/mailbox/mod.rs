@@ -1,0 +1,20 @@
+//! What a kernel and its host tell each other while it runs: faults, and requests to stop.
+//!
+//! A trap would cost the host its queue, and on older ROCm its process. So a faulting wave
+//! writes to a [`Mailbox`] in host memory and ends, and the waves that wait for it see a flag in
+//! the [`Link`] and end too. Under a host that has set up no mailbox, a fault is a trap.
+//!
+//! A host also loads code objects of earlier releases, so the layout of both types is fixed.
+
+mod fault;
+mod link;
+mod message;
+mod raise;
+mod stop;
+
+pub use fault::Fault;
+pub use link::{Link, clock_ns};
+pub use message::{Mailbox, Report};
+pub(crate) use raise::end_if_another_has;
+pub use stop::stop_requested;
+pub(crate) use stop::{StopCheck, end_if_stopped};

@@ -1,0 +1,14 @@
+//! Waiting without hanging: the only code in this crate that blocks.
+
+mod atomic;
+mod back_off;
+mod cohort;
+mod deadline;
+mod driver;
+
+pub(crate) use back_off::backing_off;
+pub(crate) use cohort::Cohort;
+pub use deadline::TimedOut;
+pub(crate) use deadline::{Deadline, drive_timed, watch_timeout};
+pub use driver::Poll;
+pub(crate) use driver::{SERVE_NS, attempt, drive, drive_direct, watch};
