@@ -36,6 +36,9 @@ const OPS: [(Op, &str); 11] = [
 
 const ANY: [Ordering; 5] = [Relaxed, Acquire, Release, AcqRel, SeqCst];
 
+/// gfx9's `s_waitcnt vmcnt(0)`, with the other counters at their maximum.
+const WAIT: &str = "call void @llvm.amdgcn.s.waitcnt(i32 u0x0F70)";
+
 /// A selector and the instructions it stands for. `%.x` names a value local to the arm.
 type Arm = (u32, String);
 
@@ -61,8 +64,11 @@ fn atomics(is_gfx9: bool, bits: u32, float: &str) -> String {
     let int = format!("i{bits}");
     let align = format!("align {}", bits / 8);
 
-    let loads = arms(&[Relaxed, Acquire, SeqCst], |_, how, _| {
-        format!("%.old = load atomic {int}, ptr %at {how}, {align}\nret {int} %.old")
+    let loads = arms(&[Relaxed, Acquire, SeqCst], |level, how, order| {
+        // It follows earlier accesses as a release does: see `releasing_arms`.
+        let waits = is_gfx9 && (level, order) == (Level::Workgroup, SeqCst);
+        let wait = if waits { WAIT } else { "" };
+        format!("{wait}\n%.old = load atomic {int}, ptr %at {how}, {align}\nret {int} %.old")
     });
     let stores = releasing_arms(is_gfx9, &[Relaxed, Release, SeqCst], |level, _, order| {
         // A store has no acquire to be left with.
@@ -191,8 +197,6 @@ fn releasing_arms(
     orders: &[Ordering],
     body: impl Fn(Level, &str, Ordering) -> String,
 ) -> Vec<Arm> {
-    /// `s_waitcnt vmcnt(0)`, with the other counters at their maximum.
-    const WAIT: &str = "call void @llvm.amdgcn.s.waitcnt(i32 u0x0F70)";
     arms(orders, |level, how, order| {
         let waits = is_gfx9 && !matches!(level, Level::Thread | Level::Wave);
         let rest = match order {

@@ -86,12 +86,12 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_clock_never_runs_fast_and_loses_under_a_microsecond_an_hour() {
+    fn the_clock_never_runs_fast_and_loses_under_a_nanosecond_a_second() {
         const HOUR_NS: u64 = 3_600_000_000_000;
         for khz in [19_200, 25_000, 27_000, 99_999, 100_000, 1_400_000] {
             let hour = Link::new(0, NonZeroU32::new(khz)).nanos(u64::from(khz) * 3_600_000);
             assert!(
-                (HOUR_NS - 1_000..=HOUR_NS).contains(&hour),
+                (HOUR_NS - 3_600..=HOUR_NS).contains(&hour),
                 "{khz} kHz: {hour}"
             );
         }

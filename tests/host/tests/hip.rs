@@ -416,7 +416,6 @@ fn a_launch_waits_for_a_hardware_queue_but_not_for_ever() {
 }
 
 #[test]
-#[ignore = "the device crate rounds the tick up"]
 fn the_clock_keeps_time_when_its_tick_is_no_whole_nanosecond() {
     for khz in [27_000, 19_200] {
         on_stand_in(&format!("_CLOCK_KHZ={khz}"), || {

@@ -4,7 +4,6 @@ use host_tests::code;
 use wavelock_sim::{Arg, Check, CodeObject, FindingKind};
 
 #[test]
-#[ignore = "the device crate traps with a bare `s_trap 2`"]
 fn a_panic_traps_even_where_a_bare_trap_is_ignored() {
     for target in ["gfx942", "gfx1100"] {
         let code = CodeObject::parse(code(target)).unwrap();
