@@ -21,9 +21,8 @@ use crate::{
 /// What a thread wrote before the barrier is visible to every thread after it. All-zero bytes are
 /// a barrier, for a grid of any size; one kernel uses it at a time.
 ///
-/// Pass it to the kernel as an argument, alone or in a struct. The host then launches
-/// cooperatively, and refuses a grid whose workgroups do not all fit on the GPU at once. It cannot
-/// know of one in a `static`.
+/// Pass it to the kernel as an argument, alone or in a struct. The host then refuses a grid whose
+/// workgroups do not all fit on the GPU at once. It cannot know of one in a `static`.
 ///
 /// ```
 /// use wavelock::atomic::{Atomic, Ordering::Relaxed};

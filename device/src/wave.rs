@@ -1,7 +1,8 @@
 //! The calling wave: its lanes, and what they can do together.
 //!
 //! Everything here concerns the *active* lanes, those that are executing the same call, so it
-//! may be used inside a branch.
+//! may be used inside a branch. A branch that ends in `break` or `return` is no part of the loop
+//! around it: there the active lanes may have come from different iterations.
 
 use core::{marker::PhantomData, mem::ManuallyDrop};
 

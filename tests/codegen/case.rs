@@ -195,10 +195,13 @@ impl Case {
             !events[end..].iter().any(is_write_back),
             "it writes back after it invalidates"
         );
+        // With no cache to invalidate, an acquire has no reason to wait for global memory.
+        let is_free = !self.releases() && row.invalidate.is_empty();
+        let mut wait = row.wait.to_vec();
+        wait.retain(|&counter| counter == Counter::Lds || !is_free);
         require!(
-            is_drained(&events[..end], row.wait),
-            "it should wait for {:?}",
-            row.wait
+            is_drained(&events[..end], &wait),
+            "it should wait for {wait:?}"
         );
         Ok(())
     }

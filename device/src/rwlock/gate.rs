@@ -337,3 +337,43 @@ mod tests {
         }
     }
 }
+
+/// The gate must open before it closes again, or it would be open while a writer is inside. Loom
+/// keeps updates of different words in order, so it cannot show that. It can show the cause: a
+/// write before the opening does not happen before a read after the closing.
+#[cfg(all(test, loom))]
+mod models {
+    use loom::{cell::UnsafeCell, sync::Arc, thread};
+
+    use super::*;
+    use crate::{scope::Agent, wait::watch};
+
+    /// The steps run bare, without the fences that a `Hold` would add.
+    fn opens_before_it_closes(take: fn(&GateLock<Agent>) -> bool) {
+        crate::model(3, move || {
+            let shared = Arc::new((GateLock::<Agent>::UNLOCKED, UnsafeCell::new(())));
+            let (first, theirs) = (shared.0.try_join().unwrap(), shared.clone());
+            let second = thread::spawn(move || take(&theirs.0).then(|| theirs.1.with(|_| ())));
+            shared.1.with_mut(|_| ());
+            // SAFETY: that writer has won.
+            unsafe { shared.0.release(first) };
+            second.join().unwrap();
+        });
+    }
+
+    #[test]
+    fn for_a_writer_that_queues() {
+        opens_before_it_closes(|lock| {
+            let (mut writer, answer) = lock.join();
+            if answer != Poll::Ready(()) {
+                watch(|| lock.poll(&mut writer));
+            }
+            true
+        });
+    }
+
+    #[test]
+    fn for_a_writer_that_only_tries() {
+        opens_before_it_closes(|lock| lock.try_join().is_some());
+    }
+}

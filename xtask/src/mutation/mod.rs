@@ -26,20 +26,21 @@ pub(crate) fn check() -> Result<()> {
     // Last out, first back in: there are only ever as many copies in use as there are workers.
     let idle = Mutex::new((0..plan.len()).rev().map(Scratch::new).collect::<Vec<_>>());
     let idle = || idle.lock().expect("no worker panics with the list");
-    let survivors = shell::in_parallel(&plan, |(site, proof)| match **proof {
-        Proof::Unseen(why) => {
-            eprintln!("{:>12} {site}: {why}", "Exempt");
-            Ok(None)
-        }
-        Proof::Fails { module, case, on } => {
-            let (scratch, target) = (idle().pop().context("a copy for each site")?, on.parse()?);
-            let code = scratch.build(site, module, &target)?;
-            let caught = fails(&program, &code, target, case)?;
-            idle().push(scratch);
-            let verdict = if caught { "Caught" } else { "MISSED" };
-            eprintln!("{verdict:>12} {site}: {case} on {on}");
-            Ok((!caught).then(|| site.to_string()))
-        }
+    let survivors = shell::in_parallel(&plan, |(site, proof)| {
+        let scratch = idle().pop().context("a copy for each site")?;
+        let (verdict, by) = match **proof {
+            Proof::Unseen(why) => ("Exempt", why.into()),
+            Proof::Model(name) => (verdict(scratch.model_fails(site, name)?), name.into()),
+            Proof::Fails { module, case, on } => {
+                let target = on.parse()?;
+                let code = scratch.build(site, module, &target)?;
+                let caught = fails(&program, &code, target, case)?;
+                (verdict(caught), format!("{case} on {on}"))
+            }
+        };
+        idle().push(scratch);
+        eprintln!("{verdict:>12} {site}: {by}");
+        Ok((verdict == MISSED).then(|| site.to_string()))
     })?;
     let survivors: Vec<_> = survivors.into_iter().flatten().collect();
     ensure!(
@@ -51,11 +52,17 @@ pub(crate) fn check() -> Result<()> {
     Ok(())
 }
 
+const MISSED: &str = "MISSED";
+
+fn verdict(caught: bool) -> &'static str {
+    if caught { "Caught" } else { MISSED }
+}
+
 /// A case that fails anyway would seem to catch every mutant.
 fn pass_unmutated(program: &Path) -> Result<()> {
     let runs = TABLE.iter().filter_map(|(.., proof)| match *proof {
         Proof::Fails { case, on, .. } => Some((case, on)),
-        Proof::Unseen(_) => None,
+        Proof::Model(_) | Proof::Unseen(_) => None,
     });
     let runs = Vec::from_iter(runs.collect::<BTreeSet<_>>());
     let passed = shell::in_parallel(&runs, |&(case, on)| {

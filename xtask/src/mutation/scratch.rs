@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use wavelock_build::{Kernels, Target};
 
 use super::site::Site;
@@ -21,6 +21,28 @@ impl Scratch {
 
     /// Builds one `module` of the kernels on a device crate that lacks the ordering at `site`.
     pub(super) fn build(&self, site: &Site, module: &str, target: &Target) -> Result<PathBuf> {
+        self.copy(site, module)?;
+        Ok(Kernels::new(self.0.join(KERNELS)).build(target)?)
+    }
+
+    /// Whether the loom model `name` fails on a device crate that lacks the ordering at `site`.
+    pub(super) fn model_fails(&self, site: &Site, name: &str) -> Result<bool> {
+        self.copy(site, "")?;
+        let mut cargo = shell::cargo("test --package wavelock --lib");
+        // A folder of its own: with the workspace's, this copy's tests would replace the real ones.
+        cargo.env("CARGO_TARGET_DIR", self.0.join("target"));
+        cargo.arg(name).env("RUSTFLAGS", "--cfg loom");
+        let output = cargo.current_dir(&self.0).output()?;
+        // A mutant that does not compile, or a name that fits nothing, proves nothing.
+        ensure!(
+            String::from_utf8_lossy(&output.stdout).contains("running 1 test"),
+            "the model {name} did not run:\n{}",
+            String::from_utf8_lossy(&output.stderr)
+        );
+        Ok(!output.status.success())
+    }
+
+    fn copy(&self, site: &Site, module: &str) -> Result<()> {
         let mutated = Path::new("device/src").join(&site.file);
         let mut files = vec![PathBuf::from("Cargo.toml")];
         for package in ["device", "macros", KERNELS] {
@@ -38,8 +60,7 @@ impl Scratch {
         self.write(
             Path::new(".cargo/config.toml"),
             "build.target-dir = \"../..\"",
-        )?;
-        Ok(Kernels::new(self.0.join(KERNELS)).build(target)?)
+        )
     }
 
     /// Leaves a file that already holds `text` with its date.

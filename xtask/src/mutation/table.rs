@@ -1,6 +1,6 @@
 //! Which case shows that each ordering is needed.
 
-use Proof::Unseen;
+use Proof::{Model, Unseen};
 
 pub(super) const PATH: &str = "xtask/src/mutation/table.rs";
 
@@ -20,6 +20,8 @@ pub(super) enum Proof {
         case: &'static str,
         on: &'static str,
     },
+    /// Without it the loom model of this name fails.
+    Model(&'static str),
     /// Why the simulator cannot show that it is needed.
     Unseen(&'static str),
 }
@@ -32,9 +34,6 @@ const fn fails(module: &'static str, case: &'static str, on: &'static str) -> Pr
 const CDNA: &str = "gfx942";
 /// A workgroup spans two L0 caches, so workgroup-scope fences are instructions too.
 const RDNA: &str = "gfx1100";
-
-const AMONG_ATOMICS: &str =
-    "it orders an update after an atomic read, and simulated reads are never late";
 
 /// A file below `device/src`; part of a site's name, such as `drop fence Release`; and the
 /// proof. The first row that fits a site applies.
@@ -52,9 +51,9 @@ pub(super) const TABLE: &[(&str, &str, Proof)] = &[
     ("grid_barrier.rs", "", fails("barrier", "grid_barrier_drains_every_wave", CDNA)),
     ("hold/all.rs", "try_take", Unseen("it passes on the last holder's writes, which on AMD have already been written back")),
     ("hold/all.rs", "", fails("several", "with_both_random_pairs", CDNA)),
-    ("rwlock/gate.rs", "queue", Unseen(AMONG_ATOMICS)),
-    ("rwlock/gate.rs", "try_join", Unseen(AMONG_ATOMICS)),
-    ("rwlock/gate.rs", "release", Unseen("it orders two atomics, which only a wrong result would show, and no case gives one")),
+    ("rwlock/gate.rs", "queue", Model("for_a_writer_that_queues")),
+    ("rwlock/gate.rs", "try_join", Model("for_a_writer_that_only_tries")),
+    ("rwlock/gate.rs", "release", Model("for_a_writer_that_queues")),
     ("rwlock/gate.rs", "drop", Unseen("it keeps a reader's loads before its leaving, and simulated loads are never late")),
     ("rwlock/gate.rs", "poll", fails("rwlock", "rwlock_every_call", CDNA)),
     ("semaphore/mod.rs", "", fails("semaphore", "semaphore_every_call", CDNA)),

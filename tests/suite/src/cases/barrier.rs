@@ -175,7 +175,7 @@ fn grid_barrier_survives_a_timeout(trial: &Trial) -> Result<Tally> {
 }
 
 fn grid_barrier_too_large_times_out(trial: &Trial) -> Result<Tally> {
-    // Well over the limit, which leaves a margin on some GPUs.
+    // Well over the limit.
     let shape = Shape::new(
         2 * fit(trial, "meet_unannounced")? + 1,
         trial.block() as u32,
