@@ -37,10 +37,25 @@ template <class Semaphore, int WORDS> struct Guarded {
 BINARY(peer_binary_1, 1)
 BINARY(peer_binary_8, 8)
 
+struct KeyedBinary {
+    Binary semaphore;
+    u64 value[1];
+
+    DEVICE u64 run(u32, u32 id, u32) {
+        semaphore.acquire();
+        u64 reply = Mix()(value, id);
+        semaphore.release();
+        return reply;
+    }
+};
+
+INIT(peer_binary_keyed, 1, KeyedBinary)
+KEYED(peer_binary_keyed, KeyedBinary)
+
 INIT(peer_transfer, 1, Guarded<Binary, 1>)
 KERNEL peer_transfer(ARGUMENTS(Guarded<Binary, 1>)) {
     EACH([=](u32 id) {
-        u32 from = pick(id, cell_count), to = from ^ max(pick(~id, cell_count), 1u);
+        u32 from = pick(id, cell_count), to = pick_other(id, cell_count);
         auto &first = cells[min(from, to)].semaphore, &second = cells[max(from, to)].semaphore;
         first.acquire();
         second.acquire();

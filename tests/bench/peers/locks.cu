@@ -1,33 +1,9 @@
 // The usual GPU locks, each taken by each thread for itself. They get what we learned from tuning
 // ours: one-way fences, none while polling, and sleeps that follow the length of the queue.
 
+#include "experts.h"
+#include "ticket.h"
 #include "work.h"
-
-// The sleep for each thread ahead, as in our FIFO locks.
-constexpr u32 TURN_NS = 256;
-constexpr u32 MAX_SLEEP_NS = 1000000;
-
-DEVICE void sleep_turns(u32 turns, u32 each_ns) {
-    sleep_ns(turns < MAX_SLEEP_NS / each_ns ? turns * each_ns : MAX_SLEEP_NS);
-}
-
-// The next ticket in the high half, and the one being served in the low. No run wraps them.
-struct Ticket {
-    u64 state;
-
-    DEVICE u32 lock() {
-        u64 seen = add(state, 1ull << 32);
-        for (u32 ticket = seen >> 32; u32(seen) != ticket; seen = load(state))
-            sleep_turns(ticket - u32(seen) - 1, TURN_NS);
-        acquire();
-        return 0;
-    }
-
-    DEVICE void unlock(u32) {
-        release();
-        add(state, 1ull);
-    }
-};
 
 struct Queue {
     struct alignas(256) Slot {
@@ -37,7 +13,7 @@ struct Queue {
     DEVICE u32 lock() {
         u32 ticket = add(next.ticket, 1u);
         while (u32 behind = ticket - load(slots[ticket % 32].ticket))
-            sleep_turns(behind > 32 ? behind - 32 : 0, TURN_NS);
+            sleep_ns(turns_ns(behind > 32 ? behind - 32 : 0, TURN_NS));
         acquire();
         return ticket;
     }
@@ -48,15 +24,15 @@ struct Queue {
     }
 };
 
-template <class Lock, int WORDS> struct Cell {
+template <class Lock, class Work, int WORDS> struct Cell {
     Lock lock;
     u64 value[WORDS];
 
-    DEVICE u64 run(u32 id, u32) {
+    DEVICE u64 run(u32, u32 id, u32) {
         u64 reply;
         per_thread([&] {
             u32 ticket = lock.lock();
-            reply = section(value, id);
+            reply = Work()(value, id);
             lock.unlock(ticket);
         });
         return reply;
@@ -76,31 +52,32 @@ DEVICE void sleep_scattered(u32 nanos, u32 random) {
 
 struct Spin {};
 
-template <int WORDS> struct Cell<Spin, WORDS> {
+template <class Work, int WORDS> struct Cell<Spin, Work, WORDS> {
     alignas(8) u32 taken;
     u64 value[WORDS];
 
     // The section is inside the loop, or the winner would hold the lock through its siblings' sleep.
-    DEVICE u64 run(u32 id, u32 crowd) {
-        u64 reply, lanes = active();
+    DEVICE u64 run(u32, u32 id, u32 crowd) {
+        u64 reply;
+        Lanes lanes = active();
         for (bool done = false, first = true;; first = false) {
             bool won = !done && (first || !load(taken)) && swap_if_zero(taken);
             if (won) {
                 acquire();
-                reply = section(value, id);
+                reply = Work()(value, id);
                 release();
                 store(taken, 0u);
                 done = true;
             }
-            if (!any(lanes, !done)) return reply;
-            if (!any(lanes, won)) sleep_scattered(crowd * SPIN_NS, hash(id / 32 + u32(clock_ns())));
+            if (!ballot(lanes, !done)) return reply;
+            if (!ballot(lanes, won)) sleep_scattered(crowd * SPIN_NS, hash(id / 32 + u32(clock_ns())));
         }
     }
 };
 
 #define SECTIONS(name, Lock, WORDS)                                                                \
-    KERNEL name(ARGUMENTS(Cell<Lock, WORDS>)) {                                                    \
-        EACH([=](u32 id) { return cells[pick(id, cell_count)].run(id, crowd); });                  \
+    KERNEL name(ARGUMENTS(Cell<Lock, Section, WORDS>)) {                                           \
+        EACH([=](u32 id) { return cells[pick(id, cell_count)].run(0, id, crowd); });               \
     }
 
 SECTIONS(peer_spin_1, Spin, 1)
@@ -109,6 +86,48 @@ SECTIONS(peer_ticket_1, Ticket, 1)
 SECTIONS(peer_ticket_8, Ticket, 8)
 SECTIONS(peer_queue_1, Queue, 1)
 SECTIONS(peer_queue_8, Queue, 8)
+
+// The kernels that count hand-overs are for the simulator.
+#ifdef __HIP__
+#define ON_KEYS(name, Cell, ...) KEYED(name##_keyed, Cell<__VA_ARGS__, 1>) KEYED(name##_keyed_traced, Cell<__VA_ARGS__, 2>)
+#else
+#define ON_KEYS(name, Cell, ...) KEYED(name##_keyed, Cell<__VA_ARGS__, 1>)
+ON_KEYS(peer_divergent_turns, DivergentExpert, InTurn)
+ON_KEYS(peer_divergent_register, DivergentExpert, InRegister)
+#endif
+
+ON_KEYS(peer_turns, Expert, InTurn)
+ON_KEYS(peer_register, Expert, InRegister)
+ON_KEYS(peer_spin, Cell, Spin, Mix)
+ON_KEYS(peer_ticket, Cell, Ticket, Mix)
+ON_KEYS(peer_queue, Cell, Queue, Mix)
+
+template <int WORDS> DEVICE u64 transfer(Cell<Ticket, Section, WORDS> *cells, u64 cell_count, u32 id) {
+    u32 from = pick(id, cell_count), to = pick_other(id, cell_count);
+    Ticket &first = cells[from < to ? from : to].lock, &second = cells[from < to ? to : from].lock;
+    per_thread([&] {
+        first.lock();
+        second.lock();
+        cells[from].value[0] -= id;
+        cells[to].value[0] += id;
+        trace(cells[from].value);
+        trace(cells[to].value);
+        release(); // One fence serves both locks.
+        add(second.state, 1ull);
+        add(first.state, 1ull);
+    });
+    return 1;
+}
+
+KERNEL peer_two_tickets(ARGUMENTS(Cell<Ticket, Section, 1>)) {
+    EACH([=](u32 id) { return transfer(cells, cell_count, id); });
+}
+
+#ifdef __HIP__
+KERNEL peer_two_tickets_traced(ARGUMENTS(Cell<Ticket, Section, 2>)) {
+    EACH([=](u32 id) { return transfer(cells, cell_count, id); });
+}
+#endif
 
 // Both vendors' compilers turn this into one add for each wave.
 KERNEL peer_atomic_add(ARGUMENTS(u64)) {

@@ -37,22 +37,54 @@ DEVICE void sleep_ns(u32 nanos) {
 DEVICE u64 clock_ns() { return __builtin_readsteadycounter() * 10; }
 
 DEVICE u32 thread_count() { return __builtin_amdgcn_grid_size_x(); }
-DEVICE u32 thread_index() {
-    return __builtin_amdgcn_workgroup_id_x() * __builtin_amdgcn_workgroup_size_x() +
-           __builtin_amdgcn_workitem_id_x();
-}
+DEVICE u32 group_index() { return __builtin_amdgcn_workgroup_id_x(); }
+DEVICE u32 index_in_group() { return __builtin_amdgcn_workitem_id_x(); }
+DEVICE u32 thread_index() { return group_index() * __builtin_amdgcn_workgroup_size_x() + index_in_group(); }
 
-DEVICE u64 active() { return __builtin_amdgcn_ballot_w64(true); }
-DEVICE bool any(u64, bool vote) {
+#ifdef __GFX9__
+using Lanes = u64;
+DEVICE Lanes active() { return __builtin_amdgcn_ballot_w64(true); }
+#else
+using Lanes = u32;
+DEVICE Lanes active() { return __builtin_amdgcn_ballot_w32(true); }
+#endif
+
+DEVICE u32 lane() { return __builtin_amdgcn_mbcnt_hi(~0u, __builtin_amdgcn_mbcnt_lo(~0u, 0)); }
+DEVICE u32 lowest(Lanes lanes) { return __builtin_ctzll(lanes); }
+DEVICE u32 count(Lanes lanes) { return __builtin_popcountll(lanes); }
+
+// Each of these is called by all the lanes of its first argument together.
+DEVICE Lanes ballot(Lanes, bool vote) {
     __builtin_amdgcn_wave_barrier();
     return __builtin_amdgcn_ballot_w64(vote);
+}
+DEVICE void sync(Lanes) {
+    __builtin_amdgcn_fence(__ATOMIC_RELEASE, "wavefront");
+    __builtin_amdgcn_wave_barrier();
+    __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "wavefront");
+}
+DEVICE u32 broadcast(Lanes, u32 x, u32 from) { return __builtin_amdgcn_readlane(x, from); }
+DEVICE u32 shuffle(Lanes, u32 x, u32 from) { return __builtin_amdgcn_ds_bpermute(from * 4, x); }
+DEVICE u32 maximum(Lanes lanes, u32 x) {
+    u32 most = 0;
+    while (Lanes above = ballot(lanes, x > most)) most = broadcast(lanes, x, lowest(above));
+    return most;
+}
+DEVICE Lanes match(Lanes lanes, u32 key) {
+    Lanes mine = 0;
+    for (Lanes rest = lanes; rest;) {
+        bool same = key == broadcast(lanes, key, lowest(rest));
+        Lanes group = ballot(lanes, same);
+        if (same) mine = group;
+        rest &= ~group;
+    }
+    return mine;
 }
 
 // Two lanes of an AMD wave that call a per-thread lock together hang, so they go one at a time.
 template <class Body> DEVICE void per_thread(Body body) {
-    u32 lane = __builtin_amdgcn_mbcnt_hi(~0u, __builtin_amdgcn_mbcnt_lo(~0u, 0));
-    for (u64 rest = active(); rest; rest &= rest - 1) {
-        if (lane == u32(__builtin_ctzll(rest))) body();
+    for (Lanes rest = active(); rest; rest &= rest - 1) {
+        if (lane() == lowest(rest)) body();
         __builtin_amdgcn_wave_barrier();
     }
 }
@@ -86,11 +118,26 @@ DEVICE u64 clock_ns() {
 }
 
 DEVICE u32 thread_count() { return gridDim.x * blockDim.x; }
+DEVICE u32 group_index() { return blockIdx.x; }
+DEVICE u32 index_in_group() { return threadIdx.x; }
 DEVICE u32 thread_index() { return blockIdx.x * blockDim.x + threadIdx.x; }
 
-DEVICE u64 active() { return __activemask(); }
-DEVICE bool any(u64 lanes, bool vote) { return __any_sync(u32(lanes), vote); }
+using Lanes = u32;
+DEVICE Lanes active() { return __activemask(); }
+
+DEVICE u32 lane() { return threadIdx.x % 32; }
+DEVICE u32 lowest(Lanes lanes) { return __ffs(lanes) - 1; }
+DEVICE u32 count(Lanes lanes) { return __popc(lanes); }
+
+DEVICE Lanes ballot(Lanes lanes, bool vote) { return __ballot_sync(lanes, vote); }
+DEVICE void sync(Lanes lanes) { __syncwarp(lanes); }
+DEVICE u32 broadcast(Lanes lanes, u32 x, u32 from) { return __shfl_sync(lanes, x, from); }
+DEVICE u32 shuffle(Lanes lanes, u32 x, u32 from) { return __shfl_sync(lanes, x, from); }
+DEVICE u32 maximum(Lanes lanes, u32 x) { return __reduce_max_sync(lanes, x); }
+DEVICE Lanes match(Lanes lanes, u32 key) { return __match_any_sync(lanes, key); }
 
 template <class Body> DEVICE void per_thread(Body body) { body(); }
 
 #endif
+
+constexpr u32 WAVE = 8 * sizeof(Lanes);

@@ -5,8 +5,13 @@ use bench_kernels::work::{self, PERMITS};
 
 use crate::workload::{Job, Workload};
 
-/// `values` has the words of each cell, without its lock; `replies` is indexed by id.
-pub(crate) fn check(workload: &Workload, values: &[u64], replies: &[u64]) -> Result<()> {
+/// `values` has the words of each cell, without its lock; `keys` and `replies` are indexed by id.
+pub(crate) fn check(
+    workload: &Workload,
+    keys: &[u32],
+    values: &[u64],
+    replies: &[u64],
+) -> Result<()> {
     let (locks, words) = (workload.locks as usize, workload.job.words());
     let mut expected = vec![0_u64; values.len()];
     let mut add = |at: usize, amount: u64| expected[at] = expected[at].wrapping_add(amount);
@@ -26,6 +31,11 @@ pub(crate) fn check(workload: &Workload, values: &[u64], replies: &[u64]) -> Res
                 value[0] = value[0].wrapping_sub(reply);
                 let cell = work::pick(id, locks) * words;
                 (0..words).for_each(|word| add(cell + word, value[word]));
+            }
+            Job::Keyed(_) => {
+                let mut value = reply;
+                work::mix(&mut value, id);
+                add(keys[id as usize] as usize, value.wrapping_sub(reply));
             }
             Job::Transfer => {
                 let (from, to) = work::pick_two(id, locks);
@@ -78,10 +88,34 @@ mod tests {
                 }
                 assert_eq!(work::audit(&value), 1);
             }
-            check(&workload, &value, &replies)
+            check(&workload, &[], &value, &replies)
         };
         run(None).unwrap();
         assert_eq!(run(Some(77)).unwrap_err().to_string(), "an update was lost");
+    }
+
+    #[test]
+    fn keyed_sections_fail_when_one_is_lost_or_a_reply_is_wrong() {
+        for name in ["keys_zipf", "keys_one_in_32"] {
+            let workload = workload(name);
+            let keys = workload.keys();
+            let victim = workload.operations().nth(20);
+            let run = |lost: Option<u32>, misanswered: Option<u32>| {
+                let mut values = vec![0; workload.locks as usize];
+                let mut replies = vec![0; keys.len()];
+                for id in workload.operations() {
+                    let value = &mut values[keys[id as usize] as usize];
+                    let before = work::mix(value, id);
+                    replies[id as usize] = before + u64::from(misanswered == Some(id));
+                    if lost == Some(id) {
+                        *value = before;
+                    }
+                }
+                check(&workload, &keys, &values, &replies)
+            };
+            run(None, None).unwrap();
+            assert!(run(victim, None).is_err() && run(None, victim).is_err());
+        }
     }
 
     #[test]
@@ -89,8 +123,8 @@ mod tests {
         let workload = workload("fetch_incr");
         let total = u64::from(workload.ids());
         let mut replies: Vec<u64> = (0..total).collect();
-        check(&workload, &[total], &replies).unwrap();
+        check(&workload, &[], &[total], &replies).unwrap();
         replies[5] = 6;
-        assert!(check(&workload, &[total], &replies).is_err());
+        assert!(check(&workload, &[], &[total], &replies).is_err());
     }
 }

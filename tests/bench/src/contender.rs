@@ -42,6 +42,7 @@ impl Contender {
     pub(crate) fn kernel(&self, workload: &Workload) -> String {
         match workload.job {
             Job::Section(words) => format!("{}_{words}", self.kernel),
+            Job::Keyed(_) => format!("{}_keyed", self.kernel),
             _ => self.kernel.to_owned(),
         }
     }
@@ -83,6 +84,13 @@ pub(crate) const PEER_BINARY: C = C::new::<u64>("libcu++ binary_semaphore", "pee
 pub(crate) const PEER_SPIN: C = C::new::<u64>("per-thread spin lock", "peer_spin");
 pub(crate) const PEER_TICKET: C = C::new::<u64>("per-thread ticket lock", "peer_ticket");
 pub(crate) const PEER_QUEUE: C = C::new::<ArrayQueueLock>("per-thread array queue", "peer_queue");
+pub(crate) const EXPERT_TURNS: C = C::new::<u64>("expert, in turn", "peer_turns");
+pub(crate) const EXPERT_REGISTER: C = C::new::<u64>("expert, in register", "peer_register");
+pub(crate) const DIVERGENT_TURNS: C =
+    C::new::<u64>("expert, in turn, divergent", "peer_divergent_turns");
+pub(crate) const DIVERGENT_REGISTER: C =
+    C::new::<u64>("expert, in register, divergent", "peer_divergent_register");
+pub(crate) const PEER_TWO_TICKETS: C = C::new::<u64>("two ticket locks", "peer_two_tickets");
 pub(crate) const PEER_ATOMIC_ADD: C = C::new::<()>("atomicAdd", "peer_atomic_add");
 pub(crate) const PEER_COUNTING: C = C::new::<u64>("libcu++ counting_semaphore", "peer_counting");
 pub(crate) const PEER_TRANSFER: C = C::new::<u64>("two libcu++ semaphores", "peer_transfer");

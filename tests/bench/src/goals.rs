@@ -4,19 +4,36 @@ use std::io::{self, Write};
 
 use crate::{
     contender::{self as who, Contender},
-    report::{Row, figure},
+    report::{Row, fastest, figure},
 };
 
 /// What a contender is compared with.
+#[derive(Clone, Copy)]
 enum Against {
     Rival(Contender),
+    /// The faster of two forms of one peer.
+    Either(Contender, Contender),
     BestPeer,
     /// Itself, in the named workload.
     ItselfIn(&'static str),
 }
-use Against::{BestPeer, ItselfIn, Rival};
+use Against::{BestPeer, Either, ItselfIn, Rival};
 
 const LIBCU: Against = Rival(who::PEER_BINARY);
+
+const EXPERT_TURNS: Against = Either(who::EXPERT_TURNS, who::DIVERGENT_TURNS);
+
+/// What `combine` must reach against the best peer on drawn keys, and what it aims for.
+const COMBINING: &[(&str, f64, Option<f64>)] = &[
+    ("keys_zipf", 4.0, Some(20.0)),
+    ("keys_16", 5.0, Some(20.0)),
+    ("keys_1024", 2.0, Some(5.0)),
+    ("keys_uniform", 0.95, Some(1.1)),
+    ("keys_one_in_32", 5.0, Some(20.0)),
+    ("keys_one_a_group", 6.0, Some(25.0)),
+    // Here the aim is the floor, which is measured.
+    ("keys_one_lock", 2.0, None),
+];
 
 /// A workload, our contender, its rival, and the least ratio of their throughputs.
 const GOALS: &[(&str, Contender, Against, f64)] = &[
@@ -45,42 +62,96 @@ const GOALS: &[(&str, Contender, Against, f64)] = &[
     ("grid_barrier_132", who::GRID_BARRIER, BestPeer, 1.0),
     ("grid_barrier_528", who::GRID_BARRIER, BestPeer, 1.0),
     ("read_mostly", who::RWLOCK, Rival(who::MUTEX_READS), 5.0),
+    (
+        "transfers_16",
+        who::WITH_BOTH,
+        Rival(who::PEER_TRANSFER),
+        5.0,
+    ),
     ("transfers_16", who::WITH_BOTH, BestPeer, 1.0),
     ("transfers_1024", who::WITH_BOTH, BestPeer, 1.0),
     ("transfers_65536", who::WITH_BOTH, BestPeer, 1.0),
     ("transfers_1048576", who::WITH_BOTH, BestPeer, 1.0),
 ];
 
+struct Goal {
+    workload: &'static str,
+    ours: Contender,
+    against: Against,
+    least: f64,
+    aim: Option<f64>,
+}
+
+impl Goal {
+    /// The name of the rival, and our throughput over its, if `rows` has both times.
+    fn ratio<'a>(&self, rows: &'a [Row]) -> Option<(&'a str, f64)> {
+        let is = |who: Contender| move |row: &Row| row.contender == who.label;
+        let (_, ours_ns) = fastest(rows, self.workload, is(self.ours))?;
+        let (rival, rival_ns) = match self.against {
+            Rival(rival) => fastest(rows, self.workload, is(rival)),
+            Either(a, b) => fastest(rows, self.workload, |row| is(a)(row) || is(b)(row)),
+            BestPeer => fastest(rows, self.workload, |row| row.peer),
+            ItselfIn(other) => fastest(rows, other, is(self.ours)),
+        }?;
+        let name = match self.against {
+            ItselfIn(other) => other,
+            _ => &rival.contender,
+        };
+        Some((name, rival_ns / ours_ns))
+    }
+}
+
+fn all(rows: &[Row]) -> Vec<Goal> {
+    let goal = |&(workload, ours, against, least): &_| Goal {
+        workload,
+        ours,
+        against,
+        least,
+        aim: None,
+    };
+    let mut goals = Vec::new();
+    for &(workload, least, aim) in COMBINING {
+        let floor = || Some(goal(&(workload, who::FLOOR, BestPeer, 0.0)).ratio(rows)?.1);
+        goals.extend([
+            Goal {
+                aim: aim.or_else(floor),
+                ..goal(&(workload, who::COMBINE, BestPeer, least))
+            },
+            goal(&(workload, who::COMBINE, Rival(who::WITH), 1.0 / 1.05)),
+            goal(&(workload, who::WITH, EXPERT_TURNS, 1.0)),
+        ]);
+    }
+    goals.extend(GOALS.iter().map(goal));
+    goals
+}
+
 /// Prints each goal for which `rows` has both times.
 pub(crate) fn print(rows: &[Row], out: &mut impl Write) -> io::Result<()> {
-    let fastest = |workload: &str, admits: &dyn Fn(&Row) -> bool| {
-        let rows = rows
-            .iter()
-            .filter(|row| row.workload == workload && admits(row));
-        rows.filter_map(Row::median_ns).reduce(f64::min)
-    };
-    let time =
-        |workload: &str, who: &Contender| fastest(workload, &|row| row.contender == who.label);
-
     writeln!(
         out,
         "\nThroughput against the goals, which are set for an H100 or H200:"
     )?;
-    for (workload, ours, against, goal) in GOALS {
-        let (rival, rival_ns) = match against {
-            Rival(rival) => (rival.label, time(workload, rival)),
-            BestPeer => ("the best peer", fastest(workload, &|row| row.peer)),
-            ItselfIn(other) => (*other, time(other, ours)),
+    for goal in all(rows) {
+        let Some((rival, ratio)) = goal.ratio(rows) else {
+            continue;
         };
-        if let Some((ours_ns, rival_ns)) = time(workload, ours).zip(rival_ns) {
-            let ratio = rival_ns / ours_ns;
-            let verdict = if ratio >= *goal { "met" } else { "MISSED" };
-            let (label, ratio, goal) = (ours.label, figure(ratio), figure(*goal));
-            writeln!(
+        let verdict = |least: f64| if ratio >= least { "met" } else { "MISSED" };
+        let (workload, label) = (goal.workload, goal.ours.label);
+        let [times, least] = [ratio, goal.least].map(figure);
+        write!(
+            out,
+            "  {workload:<28} {label:<20} {times:>6}x {rival:<30} goal {least:>5}x  {}",
+            verdict(goal.least)
+        )?;
+        if let Some(aim) = goal.aim {
+            write!(
                 out,
-                "  {workload:<28} {label:<20} {ratio:>6}x {rival:<26} goal {goal:>5}x  {verdict}"
+                "; aim {}x {}",
+                figure(aim),
+                verdict(aim).to_lowercase()
             )?;
         }
+        writeln!(out)?;
     }
     Ok(())
 }

@@ -3,6 +3,7 @@
 mod check;
 mod contender;
 mod goals;
+mod keys;
 mod measure;
 mod peers;
 mod plot;
@@ -10,6 +11,7 @@ mod report;
 mod workload;
 
 use std::{
+    collections::BTreeSet,
     io::{self, Write},
     path::PathBuf,
     process::ExitCode,
@@ -38,6 +40,18 @@ struct Args {
     /// Run only the workloads with these names, or else those whose names contain one
     #[arg(long, value_name = "NAME", value_delimiter = ',')]
     workload: Vec<String>,
+    /// Run only the contenders with these names, or else those whose names contain one
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    contender: Vec<String>,
+    /// Time at most 5 launches, and only one of a slow contender
+    #[arg(long)]
+    quick: bool,
+    /// Run nothing, and take the rows from saved `--json` output; a later file overrides an earlier
+    #[arg(long, value_name = "FILE", num_args = 1..)]
+    from: Vec<PathBuf>,
+    /// Compile the peers for `--gfx` to a file beside this program, and run nothing
+    #[arg(long, requires = "gfx")]
+    compile_peers: bool,
     /// Leave out the C++ peers
     #[arg(long)]
     no_peers: bool,
@@ -70,7 +84,7 @@ fn run(args: &Args) -> Result<bool> {
     } else {
         Box::new(io::stdout())
     };
-    let workloads = select(&args.workload)?;
+    let workloads = select(args)?;
     if args.list {
         workloads
             .iter()
@@ -78,6 +92,38 @@ fn run(args: &Args) -> Result<bool> {
         return Ok(true);
     }
 
+    if let Some(target) = args.device.gfx.as_ref().filter(|_| args.compile_peers) {
+        writeln!(
+            table,
+            "{}",
+            peers::prepare(&target.to_lowercase())?.display()
+        )?;
+        return Ok(true);
+    }
+
+    let mut rows = Vec::new();
+    if args.from.is_empty() {
+        rows = measure(args, workloads, &mut table)?;
+    } else {
+        let saved = report::read(&args.from)?;
+        writeln!(table, "Saved from {}", saved[0].device)?;
+        for row in saved.into_iter().filter(|row| is_chosen(row, &workloads)) {
+            record(row, &mut rows, args, &mut table)?;
+        }
+    }
+
+    if let Some(plot) = plot::draw(&rows) {
+        goals::print(&rows, &mut table)?;
+        let path = args.svg.display();
+        svg::save(&args.svg, &plot).with_context(|| format!("cannot write {path}"))?;
+        writeln!(table, "\nThe plot is in {path}.")?;
+    }
+    Ok(!rows
+        .iter()
+        .any(|row| matches!(row.outcome, Outcome::Failed { .. })))
+}
+
+fn measure(args: &Args, workloads: Vec<Workload>, table: &mut impl Write) -> Result<Vec<Row>> {
     let rig = args.device.open()?;
     let simulated = rig.backend() == Backend::Sim;
     ensure!(
@@ -96,7 +142,8 @@ fn run(args: &Args) -> Result<bool> {
     )?;
     // Without the peers, our own figures are still worth having.
     let skip = |error: &anyhow::Error| eprintln!("The peers are skipped: {error:#}");
-    let peers = (!args.no_peers)
+    let mut contenders = workloads.iter().flat_map(|workload| &workload.contenders);
+    let peers = (contenders.any(Contender::is_peer))
         .then(|| peers::load(&rig).inspect_err(skip).ok())
         .flatten();
 
@@ -107,53 +154,104 @@ fn run(args: &Args) -> Result<bool> {
         } else {
             workload
         };
-        let contenders = workload
-            .contenders
-            .iter()
-            .filter(|contender| !(args.no_peers && contender.is_peer()));
-        for (index, contender) in contenders.enumerate() {
-            let row = compete(&rig, peers.as_ref(), &workload, contender);
-            if index == 0 {
-                writeln!(table, "\n{}", row.heading())?;
-            }
-            row.print(&mut table)?;
-            if args.json {
-                writeln!(io::stdout(), "{}", serde_json::to_string(&row)?)?;
-            }
-            rows.push(row);
+        let keys = workload.keys();
+        for contender in &workload.contenders {
+            let trial = |module| Trial {
+                rig: &rig,
+                module,
+                workload: &workload,
+                keys: &keys,
+                contender,
+                quick: args.quick,
+            };
+            let trial = entrant(&rig, peers.as_ref(), &workload, contender).map(trial);
+            let outcome = match trial.map(|trial| trial.measure()) {
+                Ok(Ok(cost)) => Outcome::Measured(cost),
+                Ok(Err(error)) => Outcome::Failed {
+                    error: format!("{error:#}"),
+                },
+                Err(reason) => Outcome::Skipped {
+                    skipped: reason.into(),
+                },
+            };
+            let row = Row::new(rig.to_string(), &workload, contender, outcome);
+            record(row, &mut rows, args, table)?;
         }
     }
-
-    if let Some(plot) = plot::draw(&rows) {
-        goals::print(&rows, &mut table)?;
-        let path = args.svg.display();
-        svg::save(&args.svg, &plot).with_context(|| format!("cannot write {path}"))?;
-        writeln!(table, "\nThe plot is in {path}.")?;
-    }
-    Ok(!rows
-        .iter()
-        .any(|row| matches!(row.outcome, Outcome::Failed { .. })))
+    Ok(rows)
 }
 
-fn select(names: &[String]) -> Result<Vec<Workload>> {
-    let all = workload::all();
-    let known: Vec<&str> = all.iter().map(|workload| workload.name).collect();
-    let admits = |name: &String, workload: &str| match known.contains(&name.as_str()) {
-        true => workload == name,
-        false => workload.contains(name),
-    };
-    for name in names {
-        let found = known.iter().any(|workload| admits(name, workload));
-        ensure!(
-            found,
-            "no workload is called `{name}`; there are {}",
-            known.join(", ")
-        );
+/// Prints `row`, and adds it to `rows`.
+fn record(row: Row, rows: &mut Vec<Row>, args: &Args, table: &mut impl Write) -> Result<()> {
+    if rows.last().is_none_or(|last| last.workload != row.workload) {
+        writeln!(table, "\n{}", row.heading())?;
     }
-    let chosen = |workload: &Workload| {
-        names.is_empty() || names.iter().any(|name| admits(name, workload.name))
-    };
-    Ok(all.into_iter().filter(chosen).collect())
+    row.print(table)?;
+    if args.json {
+        writeln!(io::stdout(), "{}", serde_json::to_string(&row)?)?;
+    }
+    rows.push(row);
+    Ok(())
+}
+
+/// The workloads that the options choose, each with the contenders that they choose.
+fn select(args: &Args) -> Result<Vec<Workload>> {
+    let mut all = workload::all();
+    let contenders = all.iter().flat_map(|workload| &workload.contenders);
+    let labels = matching(
+        "contender",
+        &args.contender,
+        contenders.map(|who| who.label),
+    )?;
+    let names = matching(
+        "workload",
+        &args.workload,
+        all.iter().map(|workload| workload.name),
+    )?;
+    all.retain_mut(|workload| {
+        let chosen =
+            |who: &Contender| labels.contains(who.label) && !(args.no_peers && who.is_peer());
+        workload.contenders.retain(chosen);
+        names.contains(workload.name) && !workload.contenders.is_empty()
+    });
+    ensure!(
+        !all.is_empty(),
+        "none of those contenders runs in those workloads"
+    );
+    Ok(all)
+}
+
+/// For each of `wanted`, the known name that equals it, or else those that contain it. With
+/// nothing wanted, all of them.
+fn matching<'a>(
+    kind: &str,
+    wanted: &[String],
+    known: impl Iterator<Item = &'a str>,
+) -> Result<BTreeSet<&'a str>> {
+    let known: BTreeSet<&str> = known.collect();
+    let mut chosen = BTreeSet::new();
+    for name in wanted.iter().map(String::as_str) {
+        let admits = |other: &&str| match known.contains(name) {
+            true => *other == name,
+            false => other.contains(name),
+        };
+        let found: Vec<&str> = known.iter().copied().filter(admits).collect();
+        ensure!(
+            !found.is_empty(),
+            "no {kind} is called `{name}`; there are {known:?}"
+        );
+        chosen.extend(found);
+    }
+    Ok(if wanted.is_empty() { known } else { chosen })
+}
+
+fn is_chosen(row: &Row, workloads: &[Workload]) -> bool {
+    let named = workloads
+        .iter()
+        .filter(|workload| workload.name == row.workload);
+    named
+        .flat_map(|workload| &workload.contenders)
+        .any(|who| who.label == row.contender)
 }
 
 /// The module that has `contender`'s kernel, or why it must sit this workload out.
@@ -176,37 +274,4 @@ fn entrant<'a>(
         return Err("the grid does not fit on this device at once");
     }
     Ok(module)
-}
-
-fn compete(rig: &Rig, peers: Option<&Module>, workload: &Workload, contender: &Contender) -> Row {
-    let measure = |module| {
-        Trial {
-            rig,
-            module,
-            workload,
-            contender,
-        }
-        .measure()
-    };
-    let outcome = match entrant(rig, peers, workload, contender).map(measure) {
-        Ok(Ok(cost)) => Outcome::Measured(cost),
-        Ok(Err(error)) => Outcome::Failed {
-            error: format!("{error:#}"),
-        },
-        Err(reason) => Outcome::Skipped {
-            skipped: reason.into(),
-        },
-    };
-    Row {
-        workload: workload.name,
-        contender: contender.label,
-        peer: contender.is_peer(),
-        device: rig.to_string(),
-        grid: workload.grid,
-        block: workload.block,
-        locks: workload.locks,
-        operations: workload.units(),
-        ok: matches!(outcome, Outcome::Measured(_)),
-        outcome,
-    }
 }

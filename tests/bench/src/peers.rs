@@ -1,36 +1,72 @@
-//! Compiling the C++ peers, on the machine that runs them.
+//! Compiling the C++ peers, and keeping the result for the next run.
 
-use std::{fs, io::ErrorKind, process::Command};
+use std::{
+    env, fs,
+    hash::{DefaultHasher, Hash, Hasher},
+    io::ErrorKind,
+    path::PathBuf,
+    process::Command,
+};
 
 use anyhow::{Context, Result, bail, ensure};
-use wavelock_host::{Backend, Module};
+use wavelock_host::Module;
 use wavelock_suite::Rig;
 
 /// They travel inside the program, which may be the only file on its machine. The first is the root.
-const SOURCES: [(&str, &str); 4] = [
+const SOURCES: [(&str, &str); 6] = [
     ("locks.cu", include_str!("../peers/locks.cu")),
+    ("experts.h", include_str!("../peers/experts.h")),
     ("libcudacxx.h", include_str!("../peers/libcudacxx.h")),
     ("platform.h", include_str!("../peers/platform.h")),
+    ("ticket.h", include_str!("../peers/ticket.h")),
     ("work.h", include_str!("../peers/work.h")),
 ];
 
-/// The compilers to look for on the `PATH`, best first.
-fn compilers(rig: &Rig) -> &'static [&'static str] {
-    match rig.backend() {
-        Backend::Cuda => &["nvcc"],
-        _ => &["amdclang++", "hipcc", "clang"],
+/// Loads the peers, and compiles them first if no earlier run has.
+pub(crate) fn load(rig: &Rig) -> Result<Module> {
+    let target = &rig.device.info().target;
+    let path = cache_path(target)?;
+    if let Ok(module) = rig.device.load_file(&path) {
+        return Ok(module);
     }
+    let code = compile(target)?;
+    // In a read-only folder, the next run just compiles them again.
+    let _ = fs::write(path, &code);
+    Ok(rig.device.load(&code)?)
 }
 
-/// Builds and loads the peers.
-pub(crate) fn load(rig: &Rig) -> Result<Module> {
+/// Compiles the peers into the cache, and returns their path there.
+pub(crate) fn prepare(target: &str) -> Result<PathBuf> {
+    let path = cache_path(target)?;
+    fs::write(&path, compile(target)?)
+        .with_context(|| format!("cannot write {}", path.display()))?;
+    Ok(path)
+}
+
+/// A file beside the program, so that the two travel together.
+fn cache_path(target: &str) -> Result<PathBuf> {
+    let mut hasher = DefaultHasher::new();
+    (SOURCES, flags(target)).hash(&mut hasher);
+    Ok(env::current_exe()?.with_file_name(format!("peers-{:016x}", hasher.finish())))
+}
+
+fn is_nvidia(target: &str) -> bool {
+    target.starts_with("sm_")
+}
+
+fn compile(target: &str) -> Result<Vec<u8>> {
+    // To look for on the `PATH`, best first.
+    let compilers: &[&str] = match is_nvidia(target) {
+        true => &["nvcc"],
+        false => &["amdclang++", "hipcc", "clang"],
+    };
     let folder = tempfile::tempdir()?;
     for (name, text) in SOURCES {
         fs::write(folder.path().join(name), text)?;
     }
-    for compiler in compilers(rig) {
+    for compiler in compilers {
         let mut command = Command::new(compiler);
-        command.current_dir(&folder).args(flags(rig)).args([
+        command.current_dir(&folder).args(flags(target)).args([
             "-O3",
             "-std=c++17",
             "-o",
@@ -46,14 +82,13 @@ pub(crate) fn load(rig: &Rig) -> Result<Module> {
             output.status.success(),
             "{compiler} could not build the peers:\n{errors}"
         );
-        return Ok(rig.device.load(&fs::read(folder.path().join("peers"))?)?);
+        return Ok(fs::read(folder.path().join("peers"))?);
     }
-    bail!("none of {} is on the PATH", compilers(rig).join(", "))
+    bail!("none of {} is on the PATH", compilers.join(", "))
 }
 
-fn flags(rig: &Rig) -> Vec<String> {
-    let target = &rig.device.info().target;
-    if rig.backend() == Backend::Cuda {
+fn flags(target: &str) -> Vec<String> {
+    if is_nvidia(target) {
         return vec!["-cubin".into(), format!("-arch={target}")];
     }
     let fixed = "-xhip --offload-device-only --no-gpu-bundle-output -nogpulib -nogpuinc \

@@ -55,7 +55,7 @@ pub(crate) fn draw(rows: &[Row]) -> Option<Document> {
                     .set("r", 4)
                     .set("fill", colour),
             );
-            marks.append(text(row.contender, left + 24.0, y, colour));
+            marks.append(text(&row.contender, left + 24.0, y, colour));
             marks.append(text(figure(nanos), x(nanos) + 8.0, y, INK));
         }
         y += LINE + 5.0;

@@ -1,16 +1,21 @@
 //! The results as rows, and as a table.
 
-use std::io::{self, Write};
+use std::{
+    fs,
+    io::{self, Write},
+    path::PathBuf,
+};
 
-use serde::Serialize;
+use anyhow::{Context, Result, ensure};
+use serde::{Deserialize, Serialize};
 
-use crate::measure::Cost;
+use crate::{contender::Contender, measure::Cost, workload::Workload};
 
 /// One contender in one workload; a line of `--json`.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Deserialize, Serialize)]
 pub(crate) struct Row {
-    pub(crate) workload: &'static str,
-    pub(crate) contender: &'static str,
+    pub(crate) workload: String,
+    pub(crate) contender: String,
     pub(crate) peer: bool,
     pub(crate) device: String,
     pub(crate) grid: u32,
@@ -24,7 +29,7 @@ pub(crate) struct Row {
     pub(crate) outcome: Outcome,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Deserialize, Serialize)]
 #[serde(untagged)]
 pub(crate) enum Outcome {
     Measured(Cost),
@@ -33,6 +38,26 @@ pub(crate) enum Outcome {
 }
 
 impl Row {
+    pub(crate) fn new(
+        device: String,
+        workload: &Workload,
+        contender: &Contender,
+        outcome: Outcome,
+    ) -> Self {
+        Self {
+            workload: workload.name.into(),
+            contender: contender.label.into(),
+            peer: contender.is_peer(),
+            device,
+            grid: workload.grid,
+            block: workload.block,
+            locks: workload.locks,
+            operations: workload.units(),
+            ok: matches!(outcome, Outcome::Measured(_)),
+            outcome,
+        }
+    }
+
     pub(crate) fn median_ns(&self) -> Option<f64> {
         match self.outcome {
             Outcome::Measured(Cost::Time { median_ns, .. }) => Some(median_ns),
@@ -51,7 +76,7 @@ impl Row {
     }
 
     pub(crate) fn print(&self, out: &mut impl Write) -> io::Result<()> {
-        write!(out, "  {:<30}", self.contender)?;
+        write!(out, "  {:<32}", self.contender)?;
         match &self.outcome {
             Outcome::Measured(Cost::Time {
                 median_ns,
@@ -68,6 +93,7 @@ impl Row {
                 writeln!(out)
             }
             Outcome::Measured(Cost::Counts {
+                hand_overs,
                 agent_rmws,
                 polls,
                 invalidates,
@@ -82,16 +108,62 @@ impl Row {
                     *instructions,
                 ]
                 .map(figure);
-                writeln!(
+                write!(
                     out,
                     "{rmws:>7} updates {polls:>7} polls {invalidates:>7} invalidates \
                      {write_backs:>7} write-backs {instructions:>7} instructions"
-                )
+                )?;
+                if let Some(hand_overs) = hand_overs {
+                    write!(out, " {:>7} hand-overs", figure(*hand_overs))?;
+                }
+                writeln!(out)
             }
             Outcome::Skipped { skipped } => writeln!(out, "skipped: {skipped}"),
             Outcome::Failed { error } => writeln!(out, "FAILED: {error}"),
         }
     }
+}
+
+/// The rows of saved `--json` runs on one device. A later row replaces an earlier one of its name.
+pub(crate) fn read(files: &[PathBuf]) -> Result<Vec<Row>> {
+    let mut rows: Vec<Row> = Vec::new();
+    for file in files {
+        let name = file.display();
+        let text = fs::read_to_string(file).with_context(|| format!("cannot read {name}"))?;
+        ensure!(!text.trim().is_empty(), "{name} has no rows");
+        for row in serde_json::Deserializer::from_str(&text).into_iter() {
+            let row: Row = row.with_context(|| format!("{name} is not the output of `--json`"))?;
+            let (first, this) = (&rows.first().unwrap_or(&row).device, &row.device);
+            ensure!(
+                first == this,
+                "{name} has a row from {this}, and the others are from {first}"
+            );
+            let same_workload = |old: &Row| old.workload == row.workload;
+            let same = |old: &Row| same_workload(old) && old.contender == row.contender;
+            match (
+                rows.iter().position(same),
+                rows.iter().rposition(same_workload),
+            ) {
+                (Some(at), _) => rows[at] = row,
+                (None, Some(last)) => rows.insert(last + 1, row),
+                (None, None) => rows.push(row),
+            }
+        }
+    }
+    Ok(rows)
+}
+
+/// The quickest of the timed rows of `workload` that `admits` lets in, and its time.
+pub(crate) fn fastest<'a>(
+    rows: &'a [Row],
+    workload: &str,
+    admits: impl Fn(&Row) -> bool,
+) -> Option<(&'a Row, f64)> {
+    let rows = rows
+        .iter()
+        .filter(|row| row.workload == workload && admits(row));
+    rows.filter_map(|row| Some((row, row.median_ns()?)))
+        .min_by(|a, b| a.1.total_cmp(&b.1))
 }
 
 /// `x` to three significant digits, or to the unit.

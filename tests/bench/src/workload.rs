@@ -1,12 +1,17 @@
 //! What is measured: the workloads, and who competes in each.
 
-use crate::contender::{self as who, Contender};
+use crate::{
+    contender::{self as who, Contender},
+    keys::{self, Keys},
+};
 
 /// What the operations do, which decides how they are checked.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Job {
     /// A critical section on a value of this many words.
     Section(usize),
+    /// A critical section on one word, under the lock that the thread's key names.
+    Keyed(Keys),
     /// Mostly reads of a 64-byte value, and now and then a section.
     ReadMostly,
     /// Moves an amount between two locked words.
@@ -25,7 +30,7 @@ impl Job {
         match self {
             Self::Section(words) => words,
             Self::ReadMostly => 8,
-            Self::Transfer | Self::Slots | Self::Permits | Self::Phases => 1,
+            Self::Keyed(_) | Self::Transfer | Self::Slots | Self::Permits | Self::Phases => 1,
         }
     }
 }
@@ -106,20 +111,37 @@ impl Workload {
 
     /// The ids of the operations that are made.
     pub(crate) fn operations(&self) -> impl Iterator<Item = u32> + use<> {
-        (0..self.ids()).step_by(self.every as usize)
+        let job = self.job;
+        let ids = (0..self.ids()).step_by(self.every as usize);
+        ids.filter(move |&id| !matches!(job, Job::Keyed(keys) if !keys.takes_part(id)))
+    }
+
+    /// The key of each thread, if the job has keys.
+    pub(crate) fn keys(&self) -> Vec<u32> {
+        match self.job {
+            Job::Keyed(keys) => keys.draw(self.ids(), self.locks),
+            _ => Vec::new(),
+        }
     }
 
     /// What a launch's cost is divided by.
     pub(crate) fn units(&self) -> u32 {
         match self.job {
             Job::Phases => self.rounds,
-            _ => self.ids() / self.every,
+            _ => self.operations().count() as u32,
         }
     }
 
-    /// About how many threads want one lock at a time.
-    pub(crate) fn crowd(&self) -> u32 {
-        (self.grid * self.block).min(FULL.0 * FULL.1) / self.every / self.locks
+    /// About how many threads want the busiest lock at a time.
+    pub(crate) fn crowd(&self, keys: &[u32]) -> u32 {
+        let resident = (self.grid * self.block).min(FULL.0 * FULL.1);
+        match self.job {
+            Job::Keyed(_) => {
+                let wanted = u64::from(keys::hottest(keys, self.locks));
+                (wanted * u64::from(resident) / u64::from(self.ids())) as u32
+            }
+            _ => resident / self.every / self.locks,
+        }
     }
 }
 
@@ -147,10 +169,35 @@ pub(crate) fn all() -> Vec<Workload> {
         who::PEER_SPIN,
         who::PEER_TICKET,
     ];
-    let transfers = &[who::WITH_BOTH, who::PEER_TRANSFER];
+    let transfers = &[who::WITH_BOTH, who::PEER_TRANSFER, who::PEER_TWO_TICKETS];
     let grid_barriers = &[who::GRID_BARRIER, who::PEER_GRID_SYNC];
+    let keyed = &[
+        who::WITH,
+        who::COMBINE,
+        who::EXPERT_TURNS,
+        who::DIVERGENT_TURNS,
+        who::EXPERT_REGISTER,
+        who::DIVERGENT_REGISTER,
+        who::PEER_BINARY,
+        who::PEER_SPIN,
+        who::PEER_TICKET,
+    ];
+    let queue = &[who::PEER_QUEUE];
+    let [zipf, uniform, sparse] = [Keys::Zipf, Keys::Uniform, Keys::Sparse(32)].map(Job::Keyed);
     let new = Workload::new;
     vec![
+        new("keys_zipf", zipf, MILLION, &[keyed]).locks(1 << 20),
+        new("keys_16", uniform, FULL, &[keyed, queue]).locks(16),
+        new("keys_1024", uniform, MILLION, &[keyed, queue]).locks(1 << 10),
+        new("keys_uniform", uniform, MILLION, &[keyed]).locks(1 << 20),
+        new("keys_one_in_32", sparse, FULL, &[keyed, queue]),
+        new("keys_one_a_group", uniform, (4096, 1), &[keyed, queue]),
+        new(
+            "keys_one_lock",
+            uniform,
+            FULL,
+            &[keyed, queue, &[who::FLOOR]],
+        ),
         new("one_lock", WORD, FULL, &[ours, whole, peers]),
         new(
             "one_lock_1024_a_group",

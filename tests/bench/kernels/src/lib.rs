@@ -1,9 +1,11 @@
-//! Our side of the benchmark. Every kernel, here and in `peers/`, takes the same arguments.
+//! Our side of the benchmark. The contenders in a workload, here and in `peers/`, take the same
+//! arguments.
 
 #![no_std]
 
 #[macro_use]
 mod run;
+mod keyed;
 mod mutex;
 mod toolbox;
 pub mod work;

@@ -2,7 +2,7 @@
 
 use wavelock::{
     atomic::{Atomic, Ordering::Relaxed},
-    clock_ns, grid, workgroup,
+    clock_ns, grid, wave, workgroup,
 };
 
 /// Declares a kernel in which each thread that takes part evaluates `$operation` once a round.
@@ -63,4 +63,16 @@ pub(crate) fn place() -> (u32, u32) {
         workgroup::id()[0] * width + workgroup::thread_id()[0],
         grid::dim()[0] * width,
     )
+}
+
+/// Counts hand-overs in a value's second word, if it has one. The high half of that word counts
+/// the sections that ran in another wave than the one before, and the low half names the last wave.
+#[inline(always)]
+pub(crate) fn trace<const WORDS: usize>(value: &mut [u64; WORDS]) {
+    if let Some(word) = value.get_mut(1) {
+        // A workgroup has at most 32 waves.
+        let wave = workgroup::id()[0] * 32 + workgroup::thread_id()[0] / wave::size() + 1;
+        let hand_overs = (*word >> 32) + u64::from(*word as u32 != wave);
+        *word = hand_overs << 32 | u64::from(wave);
+    }
 }

@@ -9,7 +9,7 @@ use wavelock::{
 };
 
 use crate::{
-    run::place,
+    run::{place, trace},
     work::{PERMITS, audit, pick, pick_two, section, writes},
 };
 
@@ -63,14 +63,25 @@ contender!(mutex_reads, Mutex<[u64; 8]>, |cells, id| {
     })
 });
 
-contender!(transfer, Mutex<u64>, |cells, id| {
+contender!(transfer, Mutex<[u64; 1]>, |cells, id| move_amount(
+    cells, id
+));
+#[cfg(target_arch = "amdgpu")]
+contender!(transfer_traced, Mutex<[u64; 2]>, |cells, id| move_amount(
+    cells, id
+));
+
+#[inline(always)]
+fn move_amount<const WORDS: usize>(cells: &[Mutex<[u64; WORDS]>], id: u32) -> u64 {
     let (from, to) = pick_two(id, cells.len());
     let moved = cells[from].with_both(&cells[to], |from, to| {
-        *from = from.wrapping_sub(id.into());
-        *to = to.wrapping_add(id.into());
+        from[0] = from[0].wrapping_sub(id.into());
+        to[0] = to[0].wrapping_add(id.into());
+        trace(from);
+        trace(to);
     });
     moved.is_ok().into()
-});
+}
 
 /// Declares a kernel that takes a contender's arguments, and runs [`phases`].
 macro_rules! barrier {

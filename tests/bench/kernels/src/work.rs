@@ -55,6 +55,15 @@ pub fn section<const WORDS: usize>(value: &mut [u64; WORDS], id: u32) -> u64 {
     before
 }
 
+/// The critical section on drawn keys: a shift, an xor and a 64-bit multiply. It returns the value
+/// as it found it, and depends on the order as [`section`] does.
+#[inline(always)]
+pub fn mix(value: &mut u64, id: u32) -> u64 {
+    let before = *value;
+    *value = ((before >> 7) ^ u64::from(id + 1)).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+    before
+}
+
 /// A reader's section: 1 if the value is one that whole [`section`]s leave, and otherwise 0.
 #[inline(always)]
 pub fn audit(value: &[u64; 8]) -> u64 {
