@@ -7,6 +7,7 @@ mod mutation;
 mod rocm;
 mod runner;
 mod shell;
+mod size;
 mod stable;
 mod steps;
 mod toolchain;
@@ -49,6 +50,15 @@ enum Task {
         /// Options of the benchmark itself, after the two above; `-- --help` lists them
         #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
         options: Vec<OsString>,
+    },
+    /// Report the bytes of machine code that one `with`, `combine` or `with_both` adds to a kernel
+    Size {
+        /// Targets, separated by commas; NVIDIA's need `ptxas`
+        #[arg(long, value_delimiter = ',', default_value = "gfx942,gfx1100,sm_90")]
+        gfx: Vec<Target>,
+        /// Measure this build of tests/bench/sizes, such as one against another release
+        #[arg(long, value_name = "FILE")]
+        code: Option<PathBuf>,
     },
     /// Build the suite as one file in target/dist/, for a GPU machine that has no Rust
     Dist {
@@ -157,6 +167,7 @@ fn perform(task: Task) -> Result<ExitCode> {
                 .dist(&or_default(gfx))?
                 .display()
         ),
+        Task::Size { gfx, code } => size::report(&gfx, code.as_deref())?,
         Task::Doctor => print!("{}", doctor::report()),
     }
     Ok(ExitCode::SUCCESS)

@@ -3,6 +3,7 @@
 mod check;
 mod contender;
 mod goals;
+mod headline;
 mod keys;
 mod measure;
 mod peers;
@@ -61,7 +62,7 @@ struct Args {
     /// Print one JSON object a line; the table goes to standard error
     #[arg(long)]
     json: bool,
-    /// Where a run on a GPU writes its plot
+    /// Where a run on a GPU writes its plot; the short one goes beside it, as NAME-headline.svg
     #[arg(long, value_name = "FILE", default_value = "bench.svg")]
     svg: PathBuf,
 }
@@ -117,6 +118,14 @@ fn run(args: &Args) -> Result<bool> {
         let path = args.svg.display();
         svg::save(&args.svg, &plot).with_context(|| format!("cannot write {path}"))?;
         writeln!(table, "\nThe plot is in {path}.")?;
+    }
+    if let Some(plot) = headline::draw(&rows) {
+        let mut name = args.svg.file_stem().unwrap_or_default().to_owned();
+        name.push("-headline.svg");
+        let file = args.svg.with_file_name(name);
+        let path = file.display();
+        svg::save(&file, &plot).with_context(|| format!("cannot write {path}"))?;
+        writeln!(table, "The headline plot is in {path}.")?;
     }
     Ok(!rows
         .iter()

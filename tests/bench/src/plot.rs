@@ -11,9 +11,9 @@ const LINE: f64 = 15.0;
 const LABELS: f64 = 200.0;
 const DECADE: f64 = 36.0;
 const TOP: f64 = 64.0;
-const OURS: &str = "#0969da";
-const PEERS: &str = "#bc4c00";
-const INK: &str = "#24292f";
+pub(crate) const OURS: &str = "#0969da";
+pub(crate) const PEERS: &str = "#bc4c00";
+pub(crate) const INK: &str = "#24292f";
 
 /// Draws the timed `rows` in two columns, or nothing if there are none.
 pub(crate) fn draw(rows: &[Row]) -> Option<Document> {
@@ -64,23 +64,24 @@ pub(crate) fn draw(rows: &[Row]) -> Option<Document> {
 
     let width = (left + column_width).max(560.0);
     let legend = "Nanoseconds per operation (per phase for barriers), logarithmic; left is faster. Blue is wavelock.";
-    let mut page = Document::new()
-        .set("viewBox", (0.0, 0.0, width, height))
-        .set("font-family", "sans-serif")
-        .set("font-size", 11)
-        .add(
-            Rectangle::new()
-                .set("width", width)
-                .set("height", height)
-                .set("fill", "white"),
-        )
+    let mut page = page(width, height)
         .add(text(&timed[0].0.device, 12.0, 22.0, INK).set("font-size", 15))
         .add(text(legend, 12.0, 40.0, INK));
     page.append(marks);
     Some(page)
 }
 
-fn text(content: impl Into<String>, x: f64, y: f64, colour: &str) -> Text {
+/// An empty page. It is white, so that it can be read in a dark theme too.
+pub(crate) fn page(width: f64, height: f64) -> Document {
+    let paper = Rectangle::new().set("width", width).set("height", height);
+    Document::new()
+        .set("viewBox", (0.0, 0.0, width, height))
+        .set("font-family", "sans-serif")
+        .set("font-size", 11)
+        .add(paper.set("fill", "white"))
+}
+
+pub(crate) fn text(content: impl Into<String>, x: f64, y: f64, colour: &str) -> Text {
     Text::new(content)
         .set("x", x)
         .set("y", y)

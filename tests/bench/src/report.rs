@@ -178,9 +178,54 @@ pub(crate) fn figure(x: f64) -> String {
 
 #[cfg(test)]
 mod tests {
+    use super::*;
+
+    /// Reads one file for each list of a device, a workload, a contender and a time.
+    fn saved(files: &[&[(&str, &str, &str, f64)]]) -> Result<Vec<Row>> {
+        let folder = tempfile::tempdir()?;
+        let line = |&(device, workload, contender, ns): &(&str, &str, &str, f64)| {
+            let row = serde_json::json!({
+                "workload": workload, "contender": contender, "peer": contender.contains("expert"),
+                "device": device, "grid": 1, "block": 1, "locks": 1, "operations": 1, "ok": true,
+                "median_ns": ns, "min_ns": ns, "max_ns": ns, "launches": 3,
+            });
+            format!("{row}\n")
+        };
+        let mut paths = Vec::new();
+        for (index, rows) in files.iter().enumerate() {
+            paths.push(folder.path().join(index.to_string()));
+            fs::write(&paths[index], rows.iter().map(line).collect::<String>())?;
+        }
+        read(&paths)
+    }
+
+    #[test]
+    fn a_later_run_is_held_to_the_peers_of_an_earlier_one() {
+        let first = [
+            ("GPU", "keys_zipf", "combine", 35.0),
+            ("GPU", "keys_zipf", "expert, in turn", 40.0),
+            ("GPU", "keys_zipf", "expert, in register", 30.0),
+        ];
+        let rows = saved(&[&first, &[("GPU", "keys_zipf", "combine", 6.0)]]).unwrap();
+        let mut table = Vec::new();
+        crate::goals::print(&rows, &mut table).unwrap();
+        let table = String::from_utf8(table).unwrap();
+        let words = table.split_whitespace().collect::<Vec<_>>().join(" ");
+        let goal = "keys_zipf combine 5.00x expert, in register goal 4.00x met; aim 20.0x missed";
+        assert!(words.ends_with(goal), "{table}");
+        let plot = crate::headline::draw(&rows).unwrap().to_string();
+        assert!(plot.contains("5.00x"), "{plot}");
+    }
+
+    #[test]
+    fn runs_on_two_devices_are_not_mixed() {
+        let error = saved(&[&[("H100", "a", "b", 1.0)], &[("H200", "a", "c", 1.0)]]).unwrap_err();
+        assert!(error.to_string().contains("H200"), "{error}");
+    }
+
     #[test]
     fn figures_keep_three_digits() {
-        let printed = [0.0, 0.03125, 1.0, 46.27, 4590.4].map(super::figure);
+        let printed = [0.0, 0.03125, 1.0, 46.27, 4590.4].map(figure);
         assert_eq!(printed, ["0", "0.0312", "1.00", "46.3", "4590"]);
     }
 }

@@ -10,7 +10,7 @@ use wavelock_build::{Target, Toolchain};
 use super::outcome::Outcome;
 use crate::backend::{Backend, Choice, Device};
 use crate::runner::{self, BENCH, SUITE};
-use crate::{kernels, rocm, shell};
+use crate::{kernels, rocm, shell, size};
 
 /// A processor of each architecture, then the other wave size on RDNA, once in the other code object
 /// version. Every other simulated processor has the instructions of one of these.
@@ -67,6 +67,7 @@ pub(super) fn mutation() -> Result<Outcome> {
 
 pub(super) fn bench() -> Result<Outcome> {
     let (backend, target) = (Backend::Sim, "gfx942".parse()?);
+    size::report(std::slice::from_ref(&target), None)?;
     let code = kernels::build(&BENCH.kernels(), &target)?;
     let mut bench = runner::command(
         &BENCH.compile(backend, &[])?,
