@@ -47,10 +47,6 @@ pub(crate) fn cargo(words: &str) -> Command {
     cargo
         .current_dir(root())
         .env("CARGO_TARGET_DIR", target_dir())
-        // On nightly, each package then gets the same features of its dependencies whichever is being
-        // built, and the simulator is compiled once instead of three times.
-        .env("CARGO_UNSTABLE_FEATURE_UNIFICATION", "true")
-        .env("CARGO_RESOLVER_FEATURE_UNIFICATION", "workspace")
         .args(words.split(' '));
     cargo
 }

@@ -9,9 +9,10 @@ use crate::shell::{self, cargo};
 use crate::toolchain;
 
 pub(super) fn unit() -> Result<Outcome> {
-    shell::run(&mut cargo(
+    let mut tests = cargo(
         "test --quiet --workspace --exclude codegen-tests --exclude embedding-tests --no-fail-fast",
-    ))?;
+    );
+    shell::run(tests.env("RUSTDOC", shell::root().join("xtask/rustdoc")))?;
     Ok(Outcome::Passed)
 }
 

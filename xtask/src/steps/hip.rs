@@ -17,7 +17,10 @@ pub(super) fn test() -> Result<Outcome> {
             "ROCm was not found; `.ci/install-hip` installs enough of it".into(),
         ));
     };
-    shell::run(&mut shell::cargo("build --quiet --package hip-stand-in"))?;
+    // With the host, the simulator gets the same features as below, and is compiled once.
+    shell::run(&mut shell::cargo(
+        "build --quiet --package hip-stand-in --package wavelock-host",
+    ))?;
     let stand_in = shell::target_dir().join("debug/libhip_stand_in.so");
     let host_tests = |name: &str| {
         let mut cargo =

@@ -64,6 +64,8 @@ pub(super) fn stable() -> Result<Outcome> {
     if !stable::is_installed() {
         return Ok(Outcome::without_stable());
     }
-    shell::run(&mut stable::cargo("check --quiet --workspace"))?;
+    // Unless another toolchain runs us, the dependencies there have been checked for clippy.
+    let mut check = stable::cargo("check --quiet --workspace");
+    shell::run(check.env("CARGO_TARGET_DIR", shell::target_dir()))?;
     Ok(Outcome::Passed)
 }
