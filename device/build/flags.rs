@@ -46,7 +46,7 @@ fn check_compiler() -> Result<()> {
     if minor < OLDEST_MINOR_VERSION {
         return Err(format!(
             "GPU code needs rustc 1.{OLDEST_MINOR_VERSION} or later, and this is {version}: \
-             run `rustup update nightly`"
+             run `rustup toolchain install 1.96.0 --component rust-src`"
         )
         .into());
     }

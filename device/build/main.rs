@@ -20,7 +20,7 @@ const BITCODE: &str = "wavelock.bc";
 
 fn main() {
     println!("cargo::rerun-if-changed=build");
-    println!("cargo::rustc-check-cfg=cfg(loom, wavelock_build)");
+    println!("cargo::rustc-check-cfg=cfg(llvm_intrinsic_abi, loom, wavelock_build)");
     let outcome = match env::var("CARGO_CFG_TARGET_ARCH").as_deref() {
         Ok("amdgpu") => amdgpu(),
         Ok("nvptx64") => nvptx(),
@@ -50,6 +50,9 @@ fn amdgpu() -> Result<()> {
 
 fn nvptx() -> Result<()> {
     flags::check(&[])?;
+    if rustc("--print=calling-conventions")?.contains("llvm-intrinsic") {
+        println!("cargo::rustc-cfg=llvm_intrinsic_abi");
+    }
     let out = PathBuf::from(env::var("OUT_DIR")?);
     Ok(fs::write(out.join("lds.ptx"), lds::ptx())?)
 }

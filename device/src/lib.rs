@@ -36,12 +36,11 @@
 #![cfg_attr(target_arch = "amdgpu", feature(stdarch_amdgpu))]
 #![cfg_attr(
     target_arch = "nvptx64",
-    feature(
-        abi_unadjusted,
-        asm_experimental_arch,
-        link_llvm_intrinsics,
-        stdarch_nvptx
-    )
+    feature(asm_experimental_arch, link_llvm_intrinsics, stdarch_nvptx)
+)]
+#![cfg_attr(
+    all(target_arch = "nvptx64", not(llvm_intrinsic_abi)),
+    feature(abi_unadjusted)
 )]
 #![cfg_attr(
     any(target_arch = "amdgpu", target_arch = "nvptx64"),

@@ -97,7 +97,10 @@ fn a_kernel_that_can_panic_takes_no_calls_and_no_scratch() {
             let stack = (kernel.scratch_bytes, kernel.dynamic_stack);
             assert_eq!(stack, (0, false), "{target} {name}");
             let listing = code.disassemble(name).unwrap();
-            assert!(!listing.contains("s_swappc"), "{target} {name} makes a call");
+            assert!(
+                !listing.contains("s_swappc"),
+                "{target} {name} makes a call"
+            );
         }
     }
 }

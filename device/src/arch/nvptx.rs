@@ -16,9 +16,20 @@ pub(crate) const LANES_END_ALONE: bool = true;
 /// A collective whose mask is in a register comes with up to three more, to check it.
 pub(crate) const CONSTANT_MASK: Option<u64> = Some(u32::MAX as u64);
 
+/// Declares LLVM's intrinsics, whose ABI rust#161398 renamed.
+macro_rules! intrinsics {
+    ($($functions:tt)*) => {
+        #[cfg(llvm_intrinsic_abi)]
+        #[allow(improper_ctypes)]
+        unsafe extern "llvm-intrinsic" { $($functions)* }
+        #[cfg(not(llvm_intrinsic_abi))]
+        #[allow(improper_ctypes)]
+        unsafe extern "unadjusted" { $($functions)* }
+    };
+}
+
 // Intrinsics rather than `asm!`, because LLVM knows that these are convergent.
-#[allow(improper_ctypes)]
-unsafe extern "unadjusted" {
+intrinsics! {
     #[link_name = "llvm.nvvm.read.ptx.sreg.laneid"]
     safe fn lane_id() -> u32;
     #[link_name = "llvm.nvvm.read.ptx.sreg.lanemask.lt"]
