@@ -56,11 +56,15 @@ fn packages_serve_a_project_and_cargo_install() {
     let project = counter_from(&format!("version = '{VERSION}'"));
     project.write("Cargo.toml", project.read("Cargo.toml") + &patches);
     run(&project);
-    install_simulator(|cargo| {
-        cargo
-            .arg("--path")
-            .arg(packages.path(format!("wavelock-sim-{VERSION}")))
-    });
+
+    // The simulator's own lock file names the registry's `wavelock-gfx`, so it is patched and locked again.
+    let simulator = format!("wavelock-sim-{VERSION}");
+    let manifest = format!("{simulator}/Cargo.toml");
+    let patch = format!("\n[patch.crates-io]\nwavelock-gfx.path = '../wavelock-gfx-{VERSION}'\n");
+    packages.write(&manifest, packages.read(&manifest) + &patch);
+    let mut update = packages.cargo("update --offline wavelock-gfx");
+    update.current_dir(packages.path(&simulator)).succeeds();
+    install_simulator(|cargo| cargo.arg("--path").arg(packages.path(&simulator)));
 }
 
 #[test]
