@@ -28,8 +28,12 @@ pub(crate) fn kernel(seed: u64) -> Kernel {
     let mut body = vec![generator.a_loop(place)];
     body.extend(generator.block(place));
     body.push(Statement::Ballot(Condition::StateHasBit(0)));
-    let loops = generator.loops;
-    Kernel { seed, loops, body }
+    Kernel {
+        seed,
+        loops: generator.loops,
+        in_memory: generator.rng.u32(..3) > 0,
+        body,
+    }
 }
 
 struct Generator {
@@ -184,12 +188,26 @@ impl Generator {
             can_continue: is_for,
             has_lost_threads: false,
         });
-        let before = self.block(place);
+        let mut before = self.block(place);
         let statement = if is_for {
             Statement::For(label, trips, before)
         } else {
             self.enclosing.last_mut().expect("just pushed").can_continue = true;
-            let after = self.block(place);
+            let mut after = self.block(place);
+            // The optimiser joins a test at the end of a loop to a like one at its start.
+            if self.rng.bool() {
+                let test =
+                    |condition| Statement::If(condition, vec![Statement::Mix(2)], Vec::new());
+                let (first, other) = (self.by_lane(), self.by_lane());
+                let last = if self.rng.bool() { first } else { other };
+                before.insert(0, test(first));
+                if self.rng.bool() {
+                    after.push(test(last));
+                } else {
+                    after.push(Statement::JumpIf(last, Jump::Continue(label)));
+                    after.push(Statement::Mix(3));
+                }
+            }
             Statement::Loop {
                 label,
                 trips,

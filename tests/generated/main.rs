@@ -11,6 +11,7 @@ use std::collections::BTreeSet;
 use std::error::Error;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 use std::{env, fs};
 
 use wavelock_build::Kernels;
@@ -94,6 +95,8 @@ fn check_half(target: &str, first: usize) {
     let device = Options::new()
         .backend(Backend::Sim)
         .target(target)
+        // A wrong kernel can loop for ever. A right one takes a few milliseconds.
+        .deadline(Duration::from_secs(5))
         .open(&[])
         .unwrap();
     let module = device.load_file(code).unwrap();

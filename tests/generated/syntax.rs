@@ -108,6 +108,9 @@ pub(crate) const BARRIERS: &[&str] = &[
 pub(crate) struct Kernel {
     pub(crate) seed: u64,
     pub(crate) loops: usize,
+    /// Whether its variables are kept in memory. Its branches then cannot become selects, and its
+    /// loops carry no values, which leaves the optimiser the freest to redraw them.
+    pub(crate) in_memory: bool,
     pub(crate) body: Vec<Statement>,
 }
 
@@ -117,11 +120,21 @@ impl Display for Kernel {
             f,
             "#[kernel]\npub fn seed_{}(w: &World, n: u32, #[lds] slots: &Slots, \
              #[lds] job: &Atomic<u32, Workgroup>, #[lds] here: &Barrier<Workgroup>) {{\n\
-             let t = workgroup::thread_id()[0];\nlet mut x = grid::thread_index() as u32;",
+             let t = workgroup::thread_id()[0];\n",
             self.seed
         )?;
-        (0..self.loops).try_for_each(|label| writeln!(f, "let mut c{label} = 0;"))?;
-        writeln!(f, "{}\nw.finish(x);\n}}", Block(&self.body))
+        let counters = (0..self.loops).map(|label| format!("c{label}"));
+        for (index, name) in counters.chain(["x".into()]).enumerate() {
+            match self.in_memory {
+                true => writeln!(
+                    f,
+                    "let {name} = &w.variables[grid::thread_index()][{index}];"
+                )?,
+                false => writeln!(f, "let {name} = Cell::new(0);")?,
+            }
+        }
+        writeln!(f, "x.set(grid::thread_index() as u32);")?;
+        writeln!(f, "{}\nw.finish(x.get());\n}}", Block(&self.body))
     }
 }
 
@@ -136,15 +149,15 @@ impl Display for Block<'_> {
 impl Display for Statement {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Mix(salt) => write!(f, "x = mix(x, {salt});"),
-            Self::Ballot(vote) => write!(f, "x = mix(x, wave::ballot({vote}).bits());"),
-            Self::Broadcast => write!(f, "x = mix(x, wave::broadcast(x).into());"),
-            Self::Call(call) => write!(f, "let v = u64::from(x); let _ = {};", CALLS[*call]),
+            Self::Mix(salt) => write!(f, "x.mix({salt});"),
+            Self::Ballot(vote) => write!(f, "x.mix(wave::ballot({vote}).bits());"),
+            Self::Broadcast => write!(f, "x.mix(wave::broadcast(x.get()).into());"),
+            Self::Call(call) => write!(f, "let v = u64::from(x.get()); let _ = {};", CALLS[*call]),
             Self::Locked(body) => write!(f, "w.outer.with(|_| {{\n{}}});", Block(body)),
             Self::Exchange { barrier, distance } => write!(
                 f,
-                "slots[t as usize].store(x, Relaxed); {barrier};\n\
-                 x = mix(x, slots[(t + {distance}) as usize % {THREADS}].load(Relaxed).into()); {barrier};",
+                "slots[t as usize].store(x.get(), Relaxed); {barrier};\n\
+                 x.mix(slots[(t + {distance}) as usize % {THREADS}].load(Relaxed).into()); {barrier};",
                 barrier = BARRIERS[*barrier]
             ),
             Self::If(condition, then, otherwise) => {
@@ -161,7 +174,10 @@ impl Display for Statement {
             Self::JumpIf(condition, jump) => match jump {
                 Jump::Break(label) => write!(f, "if {condition} {{ break 'l{label}; }}"),
                 Jump::Continue(label) => write!(f, "if {condition} {{ continue 'l{label}; }}"),
-                Jump::Return => write!(f, "if {condition} && t != 0 {{ return w.finish(x); }}"),
+                Jump::Return => write!(
+                    f,
+                    "if {condition} && t != 0 {{ return w.finish(x.get()); }}"
+                ),
             },
             Self::Loop {
                 label,
@@ -172,18 +188,21 @@ impl Display for Statement {
                 write!(f, "'l{label}: loop {{\n{}", Block(before))?;
                 let counter = match trips {
                     Trips::NFromLeader => {
-                        writeln!(f, "if t == 0 {{ job.store(c{label}, Relaxed); }}")?;
+                        writeln!(f, "if t == 0 {{ job.store(c{label}.get(), Relaxed); }}")?;
                         "heard(job)".into()
                     }
-                    _ => format!("c{label}"),
+                    _ => format!("c{label}.get()"),
                 };
                 let after = Block(after);
-                writeln!(f, "if {counter} >= {trips} {{ break; }}\nc{label} += 1;")?;
-                write!(f, "{after}}}\nc{label} = 0;")
+                writeln!(
+                    f,
+                    "if {counter} >= {trips} {{ break; }}\nc{label}.set(c{label}.get() + 1);"
+                )?;
+                write!(f, "{after}}}\nc{label}.set(0);")
             }
             Self::For(label, trips, body) => write!(
                 f,
-                "'l{label}: for i in 0..{trips} {{\nc{label} = i + 1;\n{}}}",
+                "'l{label}: for i in 0..{trips} {{\nc{label}.set(i + 1);\n{}}}",
                 Block(body)
             ),
         }
@@ -194,12 +213,12 @@ impl Display for Condition {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         match self {
             Self::NIsAbove(limit) => write!(f, "n > {limit}"),
-            Self::CounterIs(label, count) => write!(f, "c{label} == {count}"),
+            Self::CounterIs(label, count) => write!(f, "c{label}.get() == {count}"),
             Self::IsLeader => write!(f, "workgroup::is_leader()"),
             Self::ThreadIs(thread) => write!(f, "t == {thread}"),
             Self::ThreadIsBelow(limit) => write!(f, "t < {limit}"),
             Self::RemainderIs(remainder) => write!(f, "t % 3 == {remainder}"),
-            Self::StateHasBit(bit) => write!(f, "x >> {bit} & 1 != 0"),
+            Self::StateHasBit(bit) => write!(f, "x.get() >> {bit} & 1 != 0"),
         }
     }
 }
