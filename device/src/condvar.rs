@@ -10,7 +10,7 @@ use crate::{
     mailbox::StopCheck,
     raw::RawLock,
     scope::{Agent, Scope},
-    wait::{Cohort, Deadline, Poll, SERVE_NS, backing_off, watch, watch_timeout},
+    wait::{Cohort, Deadline, Poll, backing_off, watch, watch_timeout},
     wave,
 };
 
@@ -180,7 +180,7 @@ impl<S: Scope> Condvar<S> {
                 // SAFETY: a lane stops waiting only by running the job.
                 return unsafe { job.finish() };
             }
-            stop_check.waited(SERVE_NS);
+            stop_check.retried();
             // Every lane gets the same answers, so they all poll together, and may take a ballot.
             due = watch(backing_off(move || {
                 let due = waiting && (self.epoch.load(Relaxed) != seen || expired());

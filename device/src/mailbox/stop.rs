@@ -88,6 +88,13 @@ impl StopCheck {
     const DEVICE_EVERY_NS: u32 = 250_000;
     const HOST_EVERY_POLLS: u32 = 8192;
 
+    /// Notes a whole wait that ended in vain, and is to be made again. It counts for many polls.
+    #[inline(always)]
+    pub(crate) fn retried(&mut self) {
+        self.polls += Self::HOST_EVERY_POLLS / 128;
+        self.waited(Self::DEVICE_EVERY_NS / 32);
+    }
+
     /// Notes a round of waiting that took `nanos`.
     #[inline(always)]
     pub(crate) fn waited(&mut self, nanos: u32) {

@@ -39,7 +39,7 @@ pub enum Poll<T = ()> {
 /// What a round of the loop is taken to last besides its sleep: one trip to the L2 cache.
 const POLL_NS: u32 = 256;
 /// The same for a round that serves a lane: its loads, its stores, and the release.
-pub(crate) const SERVE_NS: u32 = 4 * POLL_NS;
+const SERVE_NS: u32 = 4 * POLL_NS;
 /// The alarm of a lane that has no polling to do.
 const NEVER: u32 = u32::MAX;
 

@@ -11,4 +11,4 @@ pub(crate) use cohort::Cohort;
 pub use deadline::TimedOut;
 pub(crate) use deadline::{Deadline, drive_timed, watch_timeout};
 pub use driver::Poll;
-pub(crate) use driver::{SERVE_NS, attempt, drive, drive_direct, watch};
+pub(crate) use driver::{attempt, drive, drive_direct, watch};
