@@ -7,6 +7,9 @@ use crate::Target;
 /// LLVM's option that keeps functions with locals out of recursive callers.
 const SMALL_RECURSIVE_FRAMES: &str = "-recursive-inline-max-stacksize=64";
 
+/// For correctness: in LLVM 22 this pass gets an address wrong in `core`'s sort of 16-byte elements.
+const NO_OFFSET_SPLITTING: &str = "-disable-separate-const-offset-from-gep";
+
 /// The flags that shape a crate's bitcode, on which `core` and the kernels must agree.
 pub(crate) fn codegen(target: &Target) -> Vec<String> {
     let mut flags = vec![format!("-Ctarget-cpu={}", target.processor())];
@@ -73,7 +76,9 @@ pub(crate) fn kernel(target: &Target, sysroot: &Path) -> Vec<String> {
         ]
         .map(String::from),
     );
-    if !target.is_nvidia() {
+    if target.is_nvidia() {
+        flags.push(format!("-Cllvm-args={NO_OFFSET_SPLITTING}"));
+    } else {
         // Spares the library its checks for lanes that have panicked, which `passes` makes needless.
         flags.push("--cfg=wavelock_build".into());
         flags.extend(linker(target).iter().map(|arg| format!("-Clink-arg={arg}")));
@@ -91,8 +96,9 @@ pub(crate) fn linker(target: &Target) -> Vec<String> {
         "--no-undefined".into(),
         // For correctness: otherwise LLVM reads locked data through the scalar cache, which no acquire invalidates.
         "-plugin-opt=-amdgpu-scalarize-global-loads=false".into(),
-        // For correctness: in LLVM 22 this pass gets an address wrong in `core`'s sort of 16-byte elements.
-        "-plugin-opt=-disable-separate-const-offset-from-gep".into(),
+        // For correctness: this joins like code before a loop and at its end, which gives it a second way in.
+        "-plugin-opt=-sink-common-insts=false".into(),
+        format!("-plugin-opt={NO_OFFSET_SPLITTING}"),
         format!("-plugin-opt={SMALL_RECURSIVE_FRAMES}"),
         format!(
             "-plugin-opt=-amdhsa-code-object-version={}",

@@ -69,3 +69,16 @@ pub(crate) fn check(more: &[Flag]) -> Result<()> {
         Err(missing.into())
     }
 }
+
+/// Builds that lack these flags have always worked for most kernels, so they only get a warning.
+pub(crate) fn warn_of_loops(rustflags: &str) {
+    if !["--cfg=wavelock_build", "-keep-loops"]
+        .iter()
+        .any(|text| rustflags.contains(text))
+    {
+        println!(
+            "cargo::warning=the optimiser may split a loop that has a barrier in it: build with \
+             wavelock-build, or add the flags under \"Without wavelock-build\" in docs/building.md"
+        );
+    }
+}

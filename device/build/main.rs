@@ -36,6 +36,7 @@ fn main() {
 fn amdgpu() -> Result<()> {
     let rustflags = env::var("CARGO_ENCODED_RUSTFLAGS")?;
     flags::check(&flags::AMDGPU)?;
+    flags::warn_of_loops(&rustflags);
     // Of several, the last counts.
     let named = rustflags.rsplit("target-cpu=").next().unwrap_or_default();
     let module = ir::module(named.split('\x1f').next().unwrap_or_default());

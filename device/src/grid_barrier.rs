@@ -98,11 +98,11 @@ impl GridBarrier {
     #[inline(always)]
     fn meet(&self, wait: impl FnOnce(u32)) {
         workgroup::barrier();
-        workgroup::leader(|_| {
+        if workgroup::is_leader() {
             wait(self.state.fetch_add(share(), Release));
             // Pairs with the release above, in every workgroup. The barrier passes it on.
             fence::<Agent>(Acquire);
-        });
+        }
         workgroup::barrier();
     }
 
