@@ -1,6 +1,8 @@
 //! The LDS variables: one for each arena and size. A kernel is charged only for those it uses.
 
-use crate::ops::{KERNEL_LDS, LIBRARY_LDS, MAX_LDS_ALIGN, MAX_LDS_BYTES, lds_selector, lds_size};
+use crate::ops::{
+    KERNEL_LDS, LIBRARY_LDS, MAX_LDS_ALIGN, MAX_LDS_BYTES, SCAN_LDS, lds_selector, lds_size,
+};
 
 pub(crate) struct Variable {
     pub(crate) which: u32,
@@ -11,7 +13,7 @@ pub(crate) struct Variable {
 pub(crate) fn variables() -> impl Iterator<Item = Variable> {
     let sizes = (1..=MAX_LDS_BYTES).filter(|&size| size == lds_size(size));
     sizes.flat_map(|size| {
-        [KERNEL_LDS, LIBRARY_LDS].map(|arena| Variable {
+        [KERNEL_LDS, LIBRARY_LDS, SCAN_LDS].map(|arena| Variable {
             which: lds_selector(arena, size),
             size,
             align: MAX_LDS_ALIGN.min(1 << size.trailing_zeros()),

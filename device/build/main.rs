@@ -21,6 +21,7 @@ const BITCODE: &str = "wavelock.bc";
 fn main() {
     println!("cargo::rerun-if-changed=build");
     println!("cargo::rustc-check-cfg=cfg(llvm_intrinsic_abi, loom, wavelock_build)");
+    println!(r#"cargo::rustc-check-cfg=cfg(gfx, values("9", "10", "11", "12"))"#);
     let outcome = match env::var("CARGO_CFG_TARGET_ARCH").as_deref() {
         Ok("amdgpu") => amdgpu(),
         Ok("nvptx64") => nvptx(),
@@ -37,9 +38,9 @@ fn amdgpu() -> Result<()> {
     let rustflags = env::var("CARGO_ENCODED_RUSTFLAGS")?;
     flags::check(&flags::AMDGPU)?;
     flags::warn_of_loops(&rustflags);
-    // Of several, the last counts.
-    let named = rustflags.rsplit("target-cpu=").next().unwrap_or_default();
-    let module = ir::module(named.split('\x1f').next().unwrap_or_default());
+    let processor = processor(&rustflags);
+    println!(r#"cargo::rustc-cfg=gfx="{}""#, generation(processor));
+    let module = ir::module(processor);
 
     let out = PathBuf::from(env::var("OUT_DIR")?);
     let sysroot = PathBuf::from(rustc("--print=sysroot")?);
@@ -47,6 +48,18 @@ fn amdgpu() -> Result<()> {
     println!("cargo::rustc-link-search=native={}", out.display());
     println!("cargo::rustc-link-lib=static:-bundle,+verbatim={BITCODE}");
     Ok(())
+}
+
+/// What `-Ctarget-cpu` names. Of several, the last counts.
+fn processor(rustflags: &str) -> &str {
+    let named = rustflags.rsplit("target-cpu=").next().unwrap_or_default();
+    named.split('\x1f').next().unwrap_or_default()
+}
+
+/// The major version of an AMD processor: 9 for gfx942, and 11 for gfx1100 or gfx11-generic.
+fn generation(processor: &str) -> &str {
+    let digits = if processor.starts_with("gfx1") { 2 } else { 1 };
+    processor.get(3..3 + digits).unwrap_or_default()
 }
 
 fn nvptx() -> Result<()> {

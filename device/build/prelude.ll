@@ -4,7 +4,6 @@ target datalayout = "e-m:e-p:64:64-p1:64:64-p2:32:32-p3:32:32-p4:64:64-p5:32:32-
 target triple = "amdgcn-amd-amdhsa"
 
 attributes #0 = { alwaysinline nounwind }
-attributes #1 = { alwaysinline nounwind convergent }
 
 ; Hidden kernel arguments, as code objects v5 and v6 lay them out.
 define hidden i32 @wavelock_grid_dim(i32 %axis) #0 {
@@ -39,11 +38,10 @@ define hidden zeroext i1 @wavelock_is_private(ptr %at) #0 {
   ret i1 %private
 }
 
-; Unlike core::arch's, this one may be given padding bytes.
-define hidden i32 @wavelock_read_lane(i32 %word, i32 %lane) #1 {
+; A word with padding in it becomes a number, which core::arch's functions can be given.
+define hidden i32 @wavelock_freeze(i32 %word) #0 {
   %frozen = freeze i32 %word
-  %read = call i32 @llvm.amdgcn.readlane.i32(i32 %frozen, i32 %lane)
-  ret i32 %read
+  ret i32 %frozen
 }
 
 ; LLVM must believe that this returns. It would move a block that does not behind the enclosing

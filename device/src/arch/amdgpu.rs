@@ -23,7 +23,7 @@ unsafe extern "C" {
     safe fn wavelock_dispatch_packet() -> u64;
     safe fn wavelock_steady_clock() -> u64;
     safe fn wavelock_is_private(at: *const u8) -> bool;
-    safe fn wavelock_read_lane(chunk: Chunk, lane: u32) -> Chunk;
+    safe fn wavelock_freeze(chunk: Chunk) -> u32;
     safe fn wavelock_end_wave();
     safe fn wavelock_trap();
     fn wavelock_fence(which: u32);
@@ -127,25 +127,94 @@ pub(crate) fn sync(_lanes: u64) {
 
 #[inline(always)]
 pub(crate) fn read_lane(_lanes: u64, chunk: Chunk, from: u32) -> Chunk {
-    wavelock_read_lane(chunk, from)
+    // SAFETY: callers pass the same lane of the wave in all lanes.
+    Chunk::new(unsafe { gpu::readlane_u32(wavelock_freeze(chunk), from) })
 }
 
-/// One step for each lane that another reads. `ds_bpermute` would take one in all, but on RDNA
-/// it cannot cross between the halves of a wave64.
+/// `from` is an active lane.
 #[inline(always)]
 pub(crate) fn shuffle(_lanes: u64, chunk: Chunk, from: u32) -> Chunk {
-    let mut result = chunk;
-    let mut readers = gpu::ballot(from != lane());
+    let word = wavelock_freeze(chunk);
+    // SAFETY: any address is allowed. It counts in bytes.
+    let gather = |word| unsafe { gpu::ds_bpermute(from * 4, word) };
+    let mut result = gather(word);
+    if wave_size() == 32 || !cfg!(any(gfx = "10", gfx = "11")) {
+        return Chunk::new(result);
+    }
+
+    // On these `ds_bpermute` stays within each half of a wave64.
+    let crosses = (from ^ lane()) >= 32;
+    #[cfg(gfx = "11")]
+    if active() == u64::MAX {
+        // SAFETY: gfx11 has it, and every lane is active.
+        let across = gather(unsafe { gpu::permlane64_u32(word) });
+        return Chunk::new(if crosses { across } else { result });
+    }
+    let mut readers = gpu::ballot(crosses);
     while readers != 0 {
-        // SAFETY: the lane comes from a ballot, so it is active and the same for all.
-        let source = unsafe { gpu::readlane_u32(from, readers.trailing_zeros()) };
-        let read = wavelock_read_lane(chunk, source);
+        // SAFETY: the lanes come from a ballot, so they are active and the same for all.
+        let (source, read) = unsafe {
+            let source = gpu::readlane_u32(from, readers.trailing_zeros());
+            (source, gpu::readlane_u32(word, source))
+        };
         if from == source {
             result = read;
         }
         readers &= !gpu::ballot(from == source);
     }
-    result
+    Chunk::new(result)
+}
+
+/// The lanes among which DPP can move a value as part of another instruction.
+pub(crate) const ROW: u32 = 16;
+
+/// `word` from the lane that the DPP control `PATTERN` names.
+#[inline(always)]
+fn dpp<const PATTERN: u32>(word: u32) -> u32 {
+    // SAFETY: each caller's pattern exists on the processors that it is compiled for.
+    unsafe { gpu::update_dpp::<PATTERN, 0xf, 0xf, true>(0, word) }
+}
+
+/// In a full wave, the chunk of some lane in the other half of the caller's `2 * half` lanes.
+#[inline(always)]
+pub(crate) fn other_half(chunk: Chunk, half: u32) -> Chunk {
+    const SWAP_NEIGHBOURS: u32 = 0b10_11_00_01;
+    const SWAP_PAIRS: u32 = 0b01_00_11_10;
+    const ROW_HALF_MIRROR: u32 = 0x141;
+    const ROW_MIRROR: u32 = 0x140;
+
+    let word = wavelock_freeze(chunk);
+    Chunk::new(match half {
+        1 => dpp::<SWAP_NEIGHBOURS>(word),
+        2 => dpp::<SWAP_PAIRS>(word),
+        4 => dpp::<ROW_HALF_MIRROR>(word),
+        _ => dpp::<ROW_MIRROR>(word),
+    })
+}
+
+/// In a full wave, the chunk from `step` lanes down the row. From [`ROW`] on, it is from the last
+/// lane in the lower half of the caller's `2 * step` lanes. Where there is no such lane, it is
+/// from any.
+#[inline(always)]
+pub(crate) fn from_below(chunk: Chunk, step: u32) -> Chunk {
+    // A rotation rather than a shift, so that every lane gets a valid value.
+    const ROW_ROR: u32 = 0x120;
+
+    let word = wavelock_freeze(chunk);
+    Chunk::new(match step {
+        1 => dpp::<{ ROW_ROR + 1 }>(word),
+        2 => dpp::<{ ROW_ROR + 2 }>(word),
+        4 => dpp::<{ ROW_ROR + 4 }>(word),
+        8 => dpp::<{ ROW_ROR + 8 }>(word),
+        // SAFETY: gfx9 has `row_bcast:15`. The mask leaves the even rows their own value.
+        #[cfg(gfx = "9")]
+        16 => unsafe { gpu::update_dpp::<0x142, 0b1010, 0xf, false>(word, word) },
+        // SAFETY: the later generations have it. Each lane selects lane 15 of the other row.
+        #[cfg(not(gfx = "9"))]
+        16 => unsafe { gpu::permlanex16_u32::<false, false>(word, word, !0, !0) },
+        // SAFETY: the lane is a constant.
+        _ => unsafe { gpu::readlane_u32(word, 31) },
+    })
 }
 
 /// Whether `address` is in scratch memory, where it names a different object in each lane.

@@ -7,6 +7,7 @@
 //! | [`Word`] for `u32` and `u64`, `fence` | scoped atomics |
 //! | `wave_size`, `lane`, `active`, `rank` | the calling lane and its siblings |
 //! | `ballot`, `sync`, `read_lane`, `shuffle`, `sleep` | wave collectives |
+//! | [`scan`] | what reductions and scans are made of |
 //! | `thread_id`, `workgroup_id`, `workgroup_dim`, `grid_dim`, `launch_id` | the launch |
 //! | `barrier`, `lds`, `write_lds`, `is_private` | the workgroup, and the kinds of memory |
 //! | `clock_ns`, `end_wave`, `abort` | time and failure |
@@ -15,15 +16,18 @@
 //! A wave collective takes the mask of the lanes that call it. AMD's lanes run in lock step and
 //! ignore it; NVIDIA's are scheduled one by one and meet by it.
 
-use core::{mem::MaybeUninit, sync::atomic::Ordering};
+use core::{
+    mem::{ManuallyDrop, MaybeUninit},
+    sync::atomic::Ordering,
+};
 
 #[allow(dead_code)] // Each architecture needs only part of it.
 mod ops;
 pub(crate) use ops::{KERNEL_LDS, LIBRARY_LDS, MAX_LDS_ALIGN, MAX_LDS_BYTES, load_part};
-pub(crate) use ops::{Level, Op};
+pub(crate) use ops::{Level, Op, SCAN_LDS};
 
 #[cfg_attr(target_arch = "amdgpu", path = "amdgpu.rs")]
-#[cfg_attr(target_arch = "nvptx64", path = "nvptx.rs")]
+#[cfg_attr(target_arch = "nvptx64", path = "nvptx/mod.rs")]
 #[cfg_attr(
     not(any(target_arch = "amdgpu", target_arch = "nvptx64")),
     path = "cpu/mod.rs"
@@ -34,8 +38,34 @@ pub(crate) use machine::*;
 #[cfg(loom)]
 pub use machine::memory::model;
 
+#[cfg(not(target_arch = "nvptx64"))]
+pub(crate) mod scan;
+
 /// Four bytes of any value, padding included, on their way between lanes.
 pub(crate) type Chunk = MaybeUninit<u32>;
+
+/// Rounds the size of `T` up to whole chunks.
+#[repr(C)]
+pub(crate) union Padded<T> {
+    value: ManuallyDrop<T>,
+    _chunk: Chunk,
+}
+
+/// Copies `*value` through `f`, a register at a time and in order. The result must be a valid `T`.
+#[inline(always)]
+pub(crate) unsafe fn map_chunks<T>(value: *const T, mut f: impl FnMut(Chunk) -> Chunk) -> T {
+    let mut copy = MaybeUninit::<Padded<T>>::uninit();
+    let chunks = copy.as_mut_ptr().cast::<Chunk>();
+    // SAFETY: `copy` has room and alignment for both a `T` and these chunks, which may hold any
+    // bytes.
+    unsafe {
+        chunks.cast::<T>().copy_from_nonoverlapping(value, 1);
+        for index in 0..size_of::<T>().div_ceil(size_of::<Chunk>()) {
+            *chunks.add(index) = f(*chunks.add(index));
+        }
+        ManuallyDrop::into_inner(copy.assume_init().value)
+    }
+}
 
 /// The atomic instructions of one width.
 ///

@@ -32,6 +32,9 @@ pub enum Op {
 pub(crate) const KERNEL_LDS: u8 = 0;
 /// The arena of LDS that a collective borrows for the length of one call.
 pub(crate) const LIBRARY_LDS: u8 = 1;
+/// The arena of a workgroup's reductions and scans. A wave may still read its slot after another
+/// wave has returned, so they cannot borrow [`LIBRARY_LDS`].
+pub(crate) const SCAN_LDS: u8 = 7;
 
 /// The most LDS that a workgroup can have on every supported AMD target.
 pub(crate) const MAX_LDS_BYTES: usize = 64 << 10;

@@ -135,5 +135,6 @@ KERNEL peer_atomic_add(ARGUMENTS(u64)) {
 }
 
 #ifndef __HIP__
+#include "cub.h"
 #include "libcudacxx.h"
 #endif

@@ -3,7 +3,10 @@
 use anyhow::{Result, ensure};
 use bench_kernels::work::{self, PERMITS};
 
-use crate::workload::{Job, Workload};
+use crate::{
+    collectives,
+    workload::{Job, Workload},
+};
 
 /// `values` has the words of each cell, without its lock; `keys` and `replies` are indexed by id.
 pub(crate) fn check(
@@ -12,6 +15,9 @@ pub(crate) fn check(
     values: &[u64],
     replies: &[u64],
 ) -> Result<()> {
+    if let Job::Sum(among, sum) = workload.job {
+        return collectives::check(workload, among, sum, replies);
+    }
     let (locks, words) = (workload.locks as usize, workload.job.words());
     let mut expected = vec![0_u64; values.len()];
     let mut add = |at: usize, amount: u64| expected[at] = expected[at].wrapping_add(amount);
@@ -57,6 +63,7 @@ pub(crate) fn check(
                 "{reply} threads held {PERMITS} permits"
             ),
             Job::Phases => ensure!(reply == 1, "operation {id} passed a barrier early"),
+            Job::Sum(..) => unreachable!("it was checked above"),
         }
     }
     ensure!(

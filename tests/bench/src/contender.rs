@@ -43,6 +43,7 @@ impl Contender {
         match workload.job {
             Job::Section(words) => format!("{}_{words}", self.kernel),
             Job::Keyed(_) => format!("{}_keyed", self.kernel),
+            Job::Sum(..) => format!("{}_{}", self.kernel, workload.name),
             _ => self.kernel.to_owned(),
         }
     }
@@ -79,6 +80,7 @@ pub(crate) const GRID_BARRIER: C =
 pub(crate) const RWLOCK: C = C::new::<RwLock<()>>("RwLock", "rwlock");
 pub(crate) const MUTEX_READS: C = C::new::<TicketLock>("Mutex", "mutex_reads");
 pub(crate) const WITH_BOTH: C = C::new::<TicketLock>("with_both", "transfer");
+pub(crate) const COLLECTIVE: C = C::new::<()>("reduce or scan", "our");
 
 pub(crate) const PEER_BINARY: C = C::new::<u64>("libcu++ binary_semaphore", "peer_binary");
 pub(crate) const PEER_SPIN: C = C::new::<u64>("per-thread spin lock", "peer_spin");
@@ -99,3 +101,4 @@ pub(crate) const PEER_WORKGROUP_BARRIER: C =
 pub(crate) const PEER_BARRIER: C =
     C::new::<[u64; 8]>("libcu++ barrier", "peer_barrier").cooperative();
 pub(crate) const PEER_GRID_SYNC: C = C::new::<()>("grid.sync()", "peer_grid_sync").cooperative();
+pub(crate) const PEER_CUB: C = C::new::<()>("CUB", "peer_cub");

@@ -72,6 +72,12 @@ const GOALS: &[(&str, Contender, Against, f64)] = &[
     ("transfers_1024", who::WITH_BOTH, BestPeer, 1.0),
     ("transfers_65536", who::WITH_BOTH, BestPeer, 1.0),
     ("transfers_1048576", who::WITH_BOTH, BestPeer, 1.0),
+    ("wave_reduce", who::COLLECTIVE, BestPeer, 0.95),
+    ("wave_reduce_f32", who::COLLECTIVE, BestPeer, 0.95),
+    ("wave_scan", who::COLLECTIVE, BestPeer, 0.95),
+    ("workgroup_reduce", who::COLLECTIVE, BestPeer, 0.95),
+    ("workgroup_reduce_f32", who::COLLECTIVE, BestPeer, 0.95),
+    ("workgroup_scan", who::COLLECTIVE, BestPeer, 0.95),
 ];
 
 struct Goal {

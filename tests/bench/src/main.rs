@@ -1,6 +1,7 @@
 //! The benchmark. `docs/performance.md` has its method and its current figures.
 
 mod check;
+mod collectives;
 mod contender;
 mod goals;
 mod headline;

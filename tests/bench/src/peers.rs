@@ -13,8 +13,9 @@ use wavelock_host::Module;
 use wavelock_suite::Rig;
 
 /// They travel inside the program, which may be the only file on its machine. The first is the root.
-const SOURCES: [(&str, &str); 6] = [
+const SOURCES: [(&str, &str); 7] = [
     ("locks.cu", include_str!("../peers/locks.cu")),
+    ("cub.h", include_str!("../peers/cub.h")),
     ("experts.h", include_str!("../peers/experts.h")),
     ("libcudacxx.h", include_str!("../peers/libcudacxx.h")),
     ("platform.h", include_str!("../peers/platform.h")),

@@ -1,6 +1,7 @@
 //! What is measured: the workloads, and who competes in each.
 
 use crate::{
+    collectives::{Among, Sum},
     contender::{self as who, Contender},
     keys::{self, Keys},
 };
@@ -22,6 +23,8 @@ pub(crate) enum Job {
     Permits,
     /// Passes a barrier. The time is for a whole phase, not for each thread.
     Phases,
+    /// Sums a value of each thread. The time is for a whole round, and only the last has a reply.
+    Sum(Among, Sum),
 }
 
 impl Job {
@@ -30,7 +33,7 @@ impl Job {
         match self {
             Self::Section(words) => words,
             Self::ReadMostly => 8,
-            Self::Keyed(_) | Self::Transfer | Self::Slots | Self::Permits | Self::Phases => 1,
+            _ => 1,
         }
     }
 }
@@ -106,7 +109,10 @@ impl Workload {
 
     /// One more than the highest id of an operation.
     pub(crate) fn ids(&self) -> u32 {
-        self.grid * self.block * self.rounds
+        match self.job {
+            Job::Sum(..) => self.grid * self.block,
+            _ => self.grid * self.block * self.rounds,
+        }
     }
 
     /// The ids of the operations that are made.
@@ -127,7 +133,7 @@ impl Workload {
     /// What a launch's cost is divided by.
     pub(crate) fn units(&self) -> u32 {
         match self.job {
-            Job::Phases => self.rounds,
+            Job::Phases | Job::Sum(..) => self.rounds,
             _ => self.operations().count() as u32,
         }
     }
@@ -185,6 +191,8 @@ pub(crate) fn all() -> Vec<Workload> {
     let queue = &[who::PEER_QUEUE];
     let [zipf, uniform, sparse] = [Keys::Zipf, Keys::Uniform, Keys::Sparse(32)].map(Job::Keyed);
     let new = Workload::new;
+    let sums = &[who::COLLECTIVE, who::PEER_CUB];
+    let sum = |name, among, sum| new(name, Job::Sum(among, sum), FULL, &[sums]).rounds(2048);
     vec![
         new("keys_zipf", zipf, MILLION, &[keyed]).locks(1 << 20),
         new("keys_16", uniform, FULL, &[keyed, queue]).locks(16),
@@ -294,5 +302,11 @@ pub(crate) fn all() -> Vec<Workload> {
         new("transfers_1024", Job::Transfer, MILLION, &[transfers]).locks(1 << 10),
         new("transfers_65536", Job::Transfer, MILLION, &[transfers]).locks(1 << 16),
         new("transfers_1048576", Job::Transfer, MILLION, &[transfers]).locks(1 << 20),
+        sum("wave_reduce", Among::Wave, Sum::Total),
+        sum("wave_reduce_f32", Among::Wave, Sum::FloatTotal),
+        sum("wave_scan", Among::Wave, Sum::Inclusive),
+        sum("workgroup_reduce", Among::Workgroup, Sum::Total),
+        sum("workgroup_reduce_f32", Among::Workgroup, Sum::FloatTotal),
+        sum("workgroup_scan", Among::Workgroup, Sum::Exclusive),
     ]
 }

@@ -113,6 +113,14 @@ pub(crate) fn shuffle(_lanes: u64, chunk: Chunk, _from: u32) -> Chunk {
 
 pub(crate) use shuffle as read_lane;
 
+pub(crate) const ROW: u32 = 1;
+
+pub(crate) fn other_half(chunk: Chunk, _half: u32) -> Chunk {
+    chunk
+}
+
+pub(crate) use other_half as from_below;
+
 pub(crate) fn is_private(_address: *const u8) -> bool {
     false
 }

@@ -14,6 +14,7 @@ mod geometry;
 mod misuse;
 mod panics;
 mod rwlock;
+mod scans;
 mod semaphore;
 mod several;
 mod sharing;
@@ -45,6 +46,7 @@ const MODULES: &[&[Case]] = &[
     system::CASES,
     sharing::CASES,
     geometry::CASES,
+    scans::CASES,
     atomics::CASES,
     broken::CASES,
 ];

@@ -1,11 +1,14 @@
 //! The calling workgroup: its threads, its barrier and its LDS.
 
+mod scan;
+
 use crate::{
     arch::{self, KERNEL_LDS, MAX_LDS_ALIGN, MAX_LDS_BYTES},
     mailbox,
     stride::Stride,
     wave::{self, Solo},
 };
+pub use scan::{exclusive_scan, inclusive_scan, reduce};
 
 /// The most threads that a workgroup can have on any supported GPU.
 pub(crate) const MAX_SIZE: usize = 1024;

@@ -4,13 +4,17 @@
 //! may be used inside a branch. A branch that ends in `break` or `return` is no part of the loop
 //! around it: there the active lanes may have come from different iterations.
 
-use core::{marker::PhantomData, mem::ManuallyDrop};
+mod scan;
+
+use core::marker::PhantomData;
 
 use crate::{
     DeviceData, Fault,
-    arch::{self, Chunk},
+    arch::{self, map_chunks},
     job::Job,
 };
+pub(crate) use scan::Operator;
+pub use scan::{exclusive_scan, inclusive_scan, reduce};
 
 /// The number of lanes in a wave: 32 or 64 on a GPU, 1 on a CPU.
 #[inline(always)]
@@ -48,6 +52,28 @@ pub fn broadcast<T: DeviceData + Copy>(value: T) -> T {
     let lanes = active();
     // SAFETY: the lane is active, and `T` is plain data.
     unsafe { lanes.read(&value, lanes.lowest()) }
+}
+
+/// The `value` that lane `from` passed, or the caller's own if that lane is not active. Each lane
+/// has a `from` of its own, which is taken modulo [`size`].
+///
+/// ```
+/// use wavelock::wave;
+///
+/// let next = wave::shuffle(wave::lane(), wave::lane() + 1);
+/// assert_eq!(next, (wave::lane() + 1) % wave::size());
+/// ```
+#[inline(always)]
+pub fn shuffle<T: Copy + Send + 'static>(value: T, from: u32) -> T {
+    active().specialise(
+        #[inline(always)]
+        |lanes| {
+            let from = from % size();
+            let from = if lanes.contains(from) { from } else { lane() };
+            // SAFETY: the lane is active, and `T` is `Copy` and borrows nothing from a lane's stack.
+            unsafe { lanes.shuffle(&value, from) }
+        },
+    )
 }
 
 /// Runs `f` in the lowest active lane, while the others wait. They get `None`.
@@ -188,6 +214,24 @@ impl Lanes {
         }
     }
 
+    /// The highest lane of a set that is not empty.
+    #[inline(always)]
+    pub(crate) fn highest(self) -> u32 {
+        match size() {
+            64 => (self.0 | 1).ilog2(),
+            _ => (self.0 as u32 | 1).ilog2(),
+        }
+    }
+
+    /// The first `len` lanes of the wave, at least one.
+    #[inline(always)]
+    pub(crate) fn lowest_n(len: u32) -> Self {
+        match size() {
+            64 => Self(u64::MAX >> (64 - len)),
+            _ => Self((u32::MAX >> (32 - len)).into()),
+        }
+    }
+
     #[inline(always)]
     pub(crate) fn only(lane: u32) -> Self {
         Self(1 << lane)
@@ -310,28 +354,5 @@ impl Lanes {
     pub(crate) unsafe fn shuffle<T>(self, value: *const T, from: u32) -> T {
         // SAFETY: the chunks are those of that lane's `T`.
         unsafe { map_chunks(value, |chunk| arch::shuffle(self.0, chunk, from)) }
-    }
-}
-
-/// Copies `*value` through `f`, a register at a time. The result must be a valid `T`.
-#[inline(always)]
-unsafe fn map_chunks<T>(value: *const T, f: impl Fn(Chunk) -> Chunk) -> T {
-    /// Rounds the size of `T` up to whole chunks.
-    #[repr(C)]
-    union Padded<T> {
-        value: ManuallyDrop<T>,
-        _chunk: Chunk,
-    }
-
-    let mut copy = core::mem::MaybeUninit::<Padded<T>>::uninit();
-    let chunks = copy.as_mut_ptr().cast::<Chunk>();
-    // SAFETY: `copy` has room and alignment for both a `T` and these chunks, which may hold any
-    // bytes.
-    unsafe {
-        chunks.cast::<T>().copy_from_nonoverlapping(value, 1);
-        for index in 0..size_of::<T>().div_ceil(size_of::<Chunk>()) {
-            *chunks.add(index) = f(*chunks.add(index));
-        }
-        ManuallyDrop::into_inner(copy.assume_init().value)
     }
 }

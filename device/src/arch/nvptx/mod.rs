@@ -28,6 +28,8 @@ macro_rules! intrinsics {
     };
 }
 
+pub(crate) mod scan;
+
 // Intrinsics rather than `asm!`, because LLVM knows that these are convergent.
 intrinsics! {
     #[link_name = "llvm.nvvm.read.ptx.sreg.laneid"]
@@ -38,6 +40,8 @@ intrinsics! {
     safe fn global_timer() -> u64;
     #[link_name = "llvm.nvvm.isspacep.global"]
     safe fn is_global(at: *const u8) -> bool;
+    #[link_name = "llvm.nvvm.isspacep.shared"]
+    safe fn is_shared(at: *const u8) -> bool;
     #[link_name = "llvm.nvvm.isspacep.local"]
     safe fn is_local(at: *const u8) -> bool;
     #[link_name = "llvm.nvvm.activemask"]
@@ -48,8 +52,6 @@ intrinsics! {
     safe fn warp_sync(lanes: u32);
     #[link_name = "llvm.nvvm.shfl.sync.idx.i32"]
     safe fn shuffle_index(lanes: u32, chunk: Chunk, from: u32, clamp: u32) -> Chunk;
-    #[link_name = "llvm.nvvm.redux.sync.umin"]
-    safe fn reduce_min(value: u32, lanes: u32) -> u32;
     #[link_name = "llvm.nvvm.nanosleep"]
     safe fn nanosleep(nanos: u32);
     #[link_name = "llvm.nvvm.barrier.cta.red.popc.all"]
@@ -236,7 +238,7 @@ pub(crate) use core::ptr::write_volatile as write_lds;
 pub(crate) fn sleep(lanes: u64, nanos: u32) -> u32 {
     let shortest = match is_alone(lanes) {
         true => nanos,
-        false => reduce_min(nanos, lanes as u32),
+        false => scan::min(nanos, lanes as u32),
     };
     if shortest > 0 {
         nanosleep(shortest);
@@ -283,7 +285,7 @@ global_asm!(include_str!(concat!(env!("OUT_DIR"), "/lds.ptx")));
 /// `T` is at most `MAX_LDS_BYTES` long.
 #[inline(always)]
 pub(crate) unsafe fn lds<T, const ARENA: u8>() -> *mut T {
-    let address;
+    let address: *mut T;
     // SAFETY: `lds.ptx` declares a variable for every size up to the limit.
     unsafe {
         asm!(
@@ -292,6 +294,11 @@ pub(crate) unsafe fn lds<T, const ARENA: u8>() -> *mut T {
             const lds_selector(ARENA, size_of::<T>()),
             options(pure, nomem),
         );
+        // From the kernel's first block, this lets LLVM use `ld.shared` and `st.shared`. It would
+        // drop an assumption whose condition had no other use.
+        let shared = is_shared(address.cast());
+        asm!("// {}", in(reg32) u32::from(shared), options(nomem));
+        core::hint::assert_unchecked(shared);
     }
     address
 }
