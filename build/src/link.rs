@@ -99,7 +99,10 @@ impl Library<'_> {
         }
         let action = format!("link `{}` for {target}", self.name);
         output_of(&mut rustc, &action)?;
-        if !target.is_nvidia() {
+        if target.is_nvidia() {
+            let ptx = fs::read_to_string(&partial).at(&partial)?;
+            fs::write(&partial, passes::declare_in_ptx(&ptx)).at(&partial)?;
+        } else {
             passes::compile(toolchain, target, &partial, &action)?;
         }
 

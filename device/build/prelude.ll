@@ -38,6 +38,13 @@ define hidden zeroext i1 @wavelock_is_private(ptr %at) #0 {
   ret i1 %private
 }
 
+; The LDS that the host sizes at launch. It follows the variables, and is aligned to MAX_LDS_ALIGN.
+@wavelock.lds.at_launch = external hidden addrspace(3) global [0 x i8], align 256
+
+define hidden ptr @wavelock_launch_lds() #0 {
+  ret ptr addrspacecast (ptr addrspace(3) @wavelock.lds.at_launch to ptr)
+}
+
 ; A word with padding in it becomes a number, which core::arch's functions can be given.
 define hidden i32 @wavelock_freeze(i32 %word) #0 {
   %frozen = freeze i32 %word

@@ -2,8 +2,9 @@
 
 /// Data that can be copied between the host and a GPU, and shared among threads there.
 ///
-/// Numbers, arrays, atomics and this crate's locks have it. Derive it for a `#[repr(C)]` struct
-/// of those:
+/// Numbers, `bool`, arrays, atomics and this crate's locks have it, and so does `Pod<T>`, for other
+/// crates' plain data. Derive it for a `#[repr(C)]` struct of those, or for an enum without fields
+/// that names its integer type:
 ///
 /// ```
 /// use wavelock::{DeviceData, Mutex};
@@ -12,7 +13,26 @@
 /// #[repr(C)]
 /// struct Account {
 ///     id: u32,
+///     kind: Kind,
 ///     balance: Mutex<i64>,
+/// }
+///
+/// #[derive(DeviceData)]
+/// #[repr(u8)]
+/// enum Kind {
+///     Current,
+///     Savings,
+/// }
+/// ```
+///
+/// New memory is zeroed, so some variant must be 0:
+///
+/// ```compile_fail,E0080
+/// #[derive(wavelock::DeviceData)]
+/// #[repr(u8)]
+/// enum Die {
+///     One = 1,
+///     Two,
 /// }
 /// ```
 ///
@@ -36,9 +56,13 @@
 /// constants.
 ///
 /// # Safety
-/// The type has the same layout on every target, any bytes are a valid value, and it owns
-/// nothing outside itself. The threads of a workgroup can share a `&Self` without a data race.
-/// The constants tell the truth.
+/// The type has the same layout on every target, and owns nothing outside itself. Any bytes are a
+/// valid value, as far as the `DeviceData` within it allows. The threads of a workgroup can share a
+/// `&Self` without a data race. The constants tell the truth.
+///
+/// Code that is generic over this trait can rely on zeros being valid, and on no other bytes. The
+/// host checks each `bool` and enum that it reads back, but cannot look into a type that implements
+/// the trait by hand.
 pub unsafe trait DeviceData: Send + Sized + 'static {
     /// Whether host threads and a running kernel can share a `&Self`: whatever changes through
     /// it does so at [`System`](crate::scope::System) scope.
@@ -51,6 +75,19 @@ pub unsafe trait DeviceData: Send + Sized + 'static {
     /// What tells this type from others of its size and alignment.
     #[doc(hidden)]
     const LAYOUT_FINGERPRINT: Fingerprint = Fingerprint::new("");
+
+    /// Whether `bytes_are_valid` can be false.
+    #[doc(hidden)]
+    const HAS_INVALID_BYTES: bool = false;
+
+    /// Whether each `bool` and enum at `value` has one of its values.
+    ///
+    /// # Safety
+    /// All the bytes are initialised, and nobody writes them. They need not be aligned.
+    #[doc(hidden)]
+    unsafe fn bytes_are_valid(_value: *const Self) -> bool {
+        true
+    }
 }
 
 /// A hash of a type's layout, on which every compiler and every target agree.
@@ -141,9 +178,28 @@ plain!(
     f64
 );
 
+// SAFETY: zero is `false`, and nothing changes through a shared reference.
+unsafe impl DeviceData for bool {
+    const SYSTEM_SCOPE: bool = true;
+    const HAS_INVALID_BYTES: bool = true;
+    fingerprint!("bool");
+
+    unsafe fn bytes_are_valid(value: *const Self) -> bool {
+        // SAFETY: the byte is initialised.
+        unsafe { *value.cast::<u8>() <= 1 }
+    }
+}
+
 // SAFETY: an array is its elements, side by side.
 unsafe impl<T: DeviceData, const N: usize> DeviceData for [T; N] {
     const SYSTEM_SCOPE: bool = T::SYSTEM_SCOPE;
     const NEEDS_RESIDENT_GRID: bool = T::NEEDS_RESIDENT_GRID;
+    const HAS_INVALID_BYTES: bool = T::HAS_INVALID_BYTES;
     fingerprint!("array", T; N);
+
+    unsafe fn bytes_are_valid(value: *const Self) -> bool {
+        // SAFETY: each element is within the bytes.
+        let is_valid = |index| unsafe { T::bytes_are_valid(value.cast::<T>().add(index)) };
+        !T::HAS_INVALID_BYTES || (0..N).all(is_valid)
+    }
 }

@@ -17,20 +17,22 @@
 //! | to | use |
 //! |---|---|
 //! | protect data | [`Mutex`], [`RwLock`], [`LockTable`], [`OnceLock`] |
+//! | share a plain slice | [`LockedSlice`], [`Tile`], [`SharedSlice`] |
 //! | wait for other threads | [`Condvar`], [`Semaphore`], [`Latch`], [`Barrier`], [`GridBarrier`] |
 //! | do without a lock | [`atomic`], [`share`] |
 //! | find your place | [`wave`], [`workgroup`], [`grid`] |
 //! | end a loop of your own when the host asks | [`stop_requested`] |
-//! | declare a kernel and its data | [`kernel`](macro@kernel), [`DeviceData`](trait@DeviceData) |
+//! | declare a kernel and its data | [`kernel`](macro@kernel), [`DeviceData`](trait@DeviceData), [`Param`](macro@Param) |
 //!
 //! `wavelock-build` compiles a kernel crate, and `wavelock-host` launches it, on a GPU or on a
 //! simulator that finds hangs and races. On a CPU each thread is a wave of one lane, so the same
 //! types work in tests and on the host.
 //!
-//! | cargo feature, on by default | adds |
+//! | cargo feature | adds |
 //! |---|---|
-//! | `macros` | `#[kernel]` and `#[derive(DeviceData)]` |
-//! | `panic-handler` | on a GPU, a `#[panic_handler]` that ends the kernel with [`Fault::Panic`]; turn it off to supply your own |
+//! | `bytemuck` | `Pod<T>`, which makes any `bytemuck::Pod` type `DeviceData` |
+//! | `macros`, on by default | `#[kernel]` and the derives |
+//! | `panic-handler`, on by default | on a GPU, a `#[panic_handler]` that ends the kernel with [`Fault::Panic`]; turn it off to supply your own |
 
 #![no_std]
 #![cfg_attr(target_arch = "amdgpu", feature(stdarch_amdgpu))]
@@ -68,11 +70,14 @@ mod lock_table;
 mod mailbox;
 mod mutex;
 mod once;
+#[cfg(feature = "bytemuck")]
+mod pod;
 pub mod raw;
 mod rwlock;
 pub mod scope;
 mod semaphore;
 pub mod share;
+mod slice;
 mod stride;
 mod unroll;
 mod wait;
@@ -90,21 +95,75 @@ pub use lock_table::{LockKey, LockTable};
 pub use mailbox::{Fault, clock_ns, stop_requested};
 pub use mutex::{Mutex, MutexGuard, SameLock};
 pub use once::{Once, OnceLock};
+#[cfg(feature = "bytemuck")]
+pub use pod::Pod;
 pub use rwlock::RwLock;
 pub use semaphore::{BinarySemaphore, Semaphore};
+pub use slice::{LockedSlice, SharedSlice, Tile};
 pub use wait::TimedOut;
-/// Derives [`DeviceData`](trait@DeviceData) for a `#[repr(C)]` struct whose fields have it.
+/// Derives [`DeviceData`](trait@DeviceData) for a `#[repr(C)]` struct whose fields have it, or for
+/// an enum without fields. If the type is `Copy`, a kernel can also take it by value.
 #[cfg(feature = "macros")]
 pub use wavelock_macros::DeviceData;
+/// Makes a struct of slices, references and other [parameters](launch::Param) one parameter.
+///
+/// For `Graph` it also declares `GraphArgs`, which the host passes. That has the same fields, each
+/// of the type that the host would pass for it alone. The struct can have one lifetime.
+///
+/// ```
+/// use wavelock::{Param, grid::StrideMut, kernel, launch::{Call, Remote}};
+///
+/// #[derive(Clone, Copy, Param)]
+/// pub struct Graph<'a> {
+///     pub starts: &'a [u32],
+///     pub edges: &'a [u32],
+/// }
+///
+/// #[kernel]
+/// pub fn degrees(graph: Graph<'_>, out: StrideMut<'_, u32>) {
+///     for (node, degree) in out {
+///         *degree = graph.starts[node + 1] - graph.starts[node];
+///     }
+/// }
+///
+/// fn call<'a>(starts: &'a Remote<[u32]>, edges: &'a Remote<[u32]>, out: &'a mut Remote<[u32]>) -> Call<'a> {
+///     degrees(GraphArgs { starts, edges }, out)
+/// }
+/// ```
+#[cfg(feature = "macros")]
+pub use wavelock_macros::Param;
 /// Makes a function a kernel.
 ///
 /// On a GPU the function becomes an entry point. On the host it becomes a function of the same
 /// name and parameters that returns a [`Call`](launch::Call) to launch, so arguments that do not
 /// match do not compile. [`Param`](launch::Param) lists the types that a kernel can take.
 ///
-/// A parameter marked `#[lds]` is not passed by the host: each workgroup gets its own, zeroed,
-/// in LDS. `#[kernel(name = "...")]` gives the kernel another name than the function's. Any name
-/// will do, but no two kernels of a crate and its dependencies can have the same.
+/// | in `#[kernel(...)]` | meaning |
+/// |---|---|
+/// | `name = "..."` | Another name than the function's. Any will do, but no two kernels of a crate and its dependencies can have the same. |
+/// | `max_workgroup_size = 256` | The host refuses larger workgroups, and the compiler may give each thread more registers. |
+/// | `instances(a<u32>, b<f32>)` | For a generic function: the kernels to make of it, each with its name and its arguments. |
+///
+/// ```
+/// use wavelock::{DeviceData, grid::StrideMut, kernel};
+///
+/// #[kernel(instances(fill_words<u32>, fill_pairs<[f32; 2]>), max_workgroup_size = 256)]
+/// pub fn fill<T: DeviceData + Copy>(value: T, out: StrideMut<'_, T>) {
+///     out.for_each(|(_, out)| *out = value);
+/// }
+/// # let _ = (fill_words, fill_pairs);
+/// ```
+///
+/// # LDS
+///
+/// Each workgroup gets its own of a parameter that is marked `#[lds]`, zeroed, in LDS. A slice there
+/// is `&[T]`, [`Tile<T>`], [`SharedSlice<T>`] or [`LockedSlice<T, N>`].
+///
+/// | parameter | the host passes |
+/// |---|---|
+/// | `#[lds] value: &T` | nothing |
+/// | `#[lds(len = 256)] slice` | nothing |
+/// | `#[lds] slice` | the number of elements, as a `usize` |
 ///
 /// ```
 /// use wavelock::atomic::{Atomic, Ordering::Relaxed};

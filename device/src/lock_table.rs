@@ -11,9 +11,10 @@ use crate::{
 
 /// A pool of `N` locks, one of which each key or address is given.
 ///
-/// Equal keys share a lock, and so do some that differ. The data stays where it is, so the table
-/// cannot lend it: reach it through relaxed atomics, or through pointers. All-zero bytes are a
-/// table of unlocked locks.
+/// Equal keys share a lock, and so do some that differ. The table cannot lend the data by
+/// itself. A [`LockedSlice`](crate::LockedSlice) does, for the elements of a slice. Reach other data
+/// through a [`SharedSlice`](crate::SharedSlice), where the simulator finds a wrong key; relaxed
+/// atomics hide one. All-zero bytes are a table of unlocked locks.
 ///
 /// ```
 /// use wavelock::LockTable;
@@ -128,5 +129,6 @@ keys! {
     impl<T> for *mut T: |key| key.addr().bits();
 }
 
+impl<T: ?Sized> Sealed for &T {}
 impl<T: ?Sized> Sealed for *const T {}
 impl<T: ?Sized> Sealed for *mut T {}

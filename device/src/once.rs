@@ -157,11 +157,20 @@ pub struct OnceLock<T, S: Scope = Agent> {
 // SAFETY: one thread writes the value, before any reads it; another may drop it.
 unsafe impl<T: Send + Sync, S: Scope + Sync> Sync for OnceLock<T, S> {}
 
-// SAFETY: it is `repr(C)`, and whatever the state says, any bytes are a `T`.
+// SAFETY: it is `repr(C)`, and the value is used only once the state is `COMPLETE`.
 unsafe impl<T: DeviceData, S: CrossWave> DeviceData for OnceLock<T, S> {
     const SYSTEM_SCOPE: bool = Once::<S>::SYSTEM_SCOPE && T::SYSTEM_SCOPE;
     const NEEDS_RESIDENT_GRID: bool = T::NEEDS_RESIDENT_GRID;
     crate::data::fingerprint!("OnceLock", Once<S>, T);
+    const HAS_INVALID_BYTES: bool = T::HAS_INVALID_BYTES;
+
+    unsafe fn bytes_are_valid(lock: *const Self) -> bool {
+        // SAFETY: both fields are within the bytes, and `Once` is its state.
+        unsafe {
+            (&raw const (*lock).once).cast::<u32>().read_unaligned() != COMPLETE
+                || T::bytes_are_valid((&raw const (*lock).value).cast())
+        }
+    }
 }
 
 impl<T, S: Scope> OnceLock<T, S> {

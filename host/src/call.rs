@@ -30,6 +30,8 @@ pub struct RawCall<'a> {
     /// The `Remote` behind each pointer is borrowed for `'a`.
     arguments: Vec<Arg>,
     pub(crate) cooperative: bool,
+    /// What each workgroup needs beyond the kernel's own LDS variables.
+    pub(crate) lds_bytes: usize,
     /// What a typed call takes the kernel to be. `None` if the caller vouches for the types.
     pub(crate) declaration: Option<Declaration>,
 }
@@ -41,12 +43,14 @@ impl<'a> RawCall<'a> {
     ///
     /// With the arguments and the shape that it is launched with, the kernel stays within the
     /// memory that it is given, and does not race with host threads on [`Shared`](crate::Shared)
-    /// memory.
+    /// memory. It leaves no invalid `bool` or enum where another kernel, or a host thread through
+    /// `Shared`, will find it.
     pub unsafe fn new(name: &'a str) -> Self {
         Self {
             name,
             arguments: Vec::new(),
             cooperative: false,
+            lds_bytes: 0,
             declaration: None,
         }
     }
@@ -70,6 +74,12 @@ impl<'a> RawCall<'a> {
         self
     }
 
+    /// Adds `bytes` to the LDS that each workgroup gets at launch, for an `extern __shared__` array.
+    pub fn lds(mut self, bytes: usize) -> Self {
+        self.lds_bytes = self.lds_bytes.saturating_add(bytes);
+        self
+    }
+
     /// Asks for the whole grid to be resident at once, as a grid barrier needs.
     pub fn cooperative(mut self) -> Self {
         self.cooperative = true;
@@ -80,6 +90,11 @@ impl<'a> RawCall<'a> {
     pub(crate) fn encode(&self) -> (Vec<usize>, Vec<[u8; 8]>) {
         let encode = |argument: &Arg| match *argument {
             Arg::Scalar { bits, size } => (size, bits.to_le_bytes()),
+            Arg::Bytes(mut bytes) => {
+                let mut word = [0; 8];
+                word.copy_from_slice(memory::freeze(&mut bytes));
+                (word.len(), word)
+            }
             Arg::Pointer { address, .. } => (size_of::<u64>(), address.to_le_bytes()),
         };
         self.arguments.iter().map(encode).unzip()
@@ -106,7 +121,7 @@ impl<'a> RawCall<'a> {
                     // SAFETY: the tag is that of a `Remote` that `self` borrows.
                     Some((unsafe { memory::block_of(owner) }, exclusive))
                 }
-                Arg::Scalar { .. } => None,
+                Arg::Scalar { .. } | Arg::Bytes(_) => None,
             })
     }
 }
@@ -117,6 +132,7 @@ impl<'a> From<Call<'a>> for RawCall<'a> {
             name: call.name(),
             arguments: call.args().to_vec(),
             cooperative: call.needs_resident_grid(),
+            lds_bytes: call.lds_bytes(),
             declaration: Some(Declaration::of(&call)),
         }
     }

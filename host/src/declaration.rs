@@ -92,6 +92,11 @@ fn contrast(host: &ParamLayout, gpu: &ParamLayout) -> String {
         ParamLayout::REFERENCE => "`&T`",
         ParamLayout::SLICE => "`&[T]`",
         ParamLayout::STRIDE_MUT => "`StrideMut<T>`",
+        ParamLayout::VALUE => "a value",
+        ParamLayout::SHARED_SLICE => "`SharedSlice<T>`",
+        ParamLayout::LOCKED_SLICE => "`LockedSlice<T, N>`",
+        ParamLayout::LDS => "a slice in LDS",
+        ParamLayout::STRUCT => "a struct of parameters",
         _ => "of an unknown kind",
     };
     let (on_host, on_gpu) = if host.form != gpu.form {
@@ -109,8 +114,8 @@ fn contrast(host: &ParamLayout, gpu: &ParamLayout) -> String {
     } else if host.form == ParamLayout::NUMBER {
         ("is one type of number".to_owned(), "another".to_owned())
     } else {
-        return "has a type of the same size on the host and on the GPU, but its fields, their \
-                order, or a lock's algorithm or scope differ"
+        return "has a type of the same size on the host and on the GPU, but its fields or \
+                variants, their order, or a lock's algorithm or scope differ"
             .into();
     };
     format!("{on_host} on the host, and {on_gpu} on the GPU")

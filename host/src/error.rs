@@ -122,6 +122,18 @@ pub enum Error {
     /// A length that no memory can hold, or that differs from the buffer's.
     #[error("{0}")]
     BadLength(String),
+    /// Device memory holds a `bool` or an enum with none of its values, so it was not read.
+    #[error(
+        "value {index} on the device is not a valid `{type_name}`; look for unsafe code or a \
+         `RawCall` that writes it"
+    )]
+    #[non_exhaustive]
+    InvalidValue {
+        /// The type that was to be read.
+        type_name: &'static str,
+        /// The first such element of a buffer, and 0 for an object.
+        index: usize,
+    },
     /// The device or its platform lacks something that the call needs.
     #[error("{0}")]
     Unsupported(String),

@@ -5,14 +5,16 @@ use std::path::Path;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use crate::backend::{Dispatch, Program, Runtime, Schedule};
+use crate::backend::{Dispatch, Program, Runtime, Schedule, Workgroup};
 use crate::declaration::Compiled;
 use crate::link::Link;
 use crate::memory::{Block, Claim};
 use crate::signature::Signature;
 use crate::turns::Turns;
 use crate::watch::Watch;
-use crate::{Backend, Device, Error, Fault, FindingKind, Launch, RawCall, Report, Result, Shape};
+use crate::{
+    Backend, Call, Device, Error, Fault, FindingKind, Launch, RawCall, Report, Result, Shape,
+};
 
 /// Long for a kernel, and short enough for a person to wait out.
 const DEADLINE: Duration = Duration::from_secs(30);
@@ -73,9 +75,15 @@ impl Module {
     /// How many workgroups of `kernel`, each of `threads` threads, the device holds at once. A
     /// kernel with a grid barrier can have no more.
     pub fn max_resident_workgroups(&self, kernel: &str, threads: u32) -> Result<u32> {
-        let kernel = self.signature(kernel)?;
-        self.check_shape(kernel, Shape::new(1, threads))?;
-        self.program.resident_workgroups(kernel, threads)
+        self.max_resident_workgroups_of(&Call::new(kernel), threads)
+    }
+
+    /// Like [`max_resident_workgroups`](Self::max_resident_workgroups), and counts the LDS that
+    /// `call` sizes at launch.
+    pub fn max_resident_workgroups_of(&self, call: &Call<'_>, threads: u32) -> Result<u32> {
+        let kernel = self.signature(call.name())?;
+        let workgroup = self.workgroup(kernel, Shape::new(1, threads), call.lds_bytes())?;
+        self.program.resident_workgroups(kernel, workgroup)
     }
 
     /// Runs one of this module's kernels, as [`Device::launch`] does.
@@ -167,30 +175,50 @@ impl Module {
             let reason = "one is in the memory of another `Device`; allocate it on this one";
             return Err(bad_arguments(reason.into()));
         }
-        self.check_shape(kernel, shape)?;
+        let workgroup = self.workgroup(kernel, shape, call.lds_bytes)?;
         if call.cooperative {
-            self.check_residency(kernel, shape)?;
+            self.check_residency(kernel, shape, workgroup)?;
         }
         Ok(Dispatch {
             kernel,
             shape,
             arguments,
             cooperative: call.cooperative,
+            lds_bytes: workgroup.lds_bytes,
         })
     }
 
-    fn check_shape(&self, kernel: &Signature, shape: Shape) -> Result<()> {
+    /// Checks the shape, and the LDS that a launch asks for.
+    fn workgroup(&self, kernel: &Signature, shape: Shape, lds_bytes: usize) -> Result<Workgroup> {
         let checked = shape.check(kernel.max_threads, self.runtime.info().backend);
         checked.map_err(|reason| Error::BadShape {
             kernel: kernel.name.clone(),
             shape,
             reason,
+        })?;
+        let spare = kernel.spare_lds_bytes;
+        if lds_bytes > spare as usize {
+            return Err(Error::BadArguments {
+                kernel: kernel.name.clone(),
+                reason: format!(
+                    "they ask for {lds_bytes} bytes of LDS, and a workgroup has {spare} to spare; \
+                     pass smaller lengths"
+                ),
+            });
+        }
+        Ok(Workgroup {
+            threads: shape.workgroup_size() as u32,
+            lds_bytes: lds_bytes as u32,
         })
     }
 
-    fn check_residency(&self, kernel: &Signature, shape: Shape) -> Result<()> {
-        let threads = shape.workgroup_size() as u32;
-        let limit = self.program.resident_workgroups(kernel, threads)?;
+    fn check_residency(
+        &self,
+        kernel: &Signature,
+        shape: Shape,
+        workgroup: Workgroup,
+    ) -> Result<()> {
+        let limit = self.program.resident_workgroups(kernel, workgroup)?;
         if shape.workgroups() > limit.into() {
             return Err(Error::NotResident {
                 kernel: kernel.name.clone(),

@@ -8,6 +8,8 @@ pub(crate) struct Signature {
     pub(crate) parameters: Vec<Parameter>,
     /// The most threads in one workgroup.
     pub(crate) max_threads: u32,
+    /// The most LDS that a launch can add to the kernel's own.
+    pub(crate) spare_lds_bytes: u32,
     pub(crate) wave_size: u32,
 }
 
@@ -66,6 +68,7 @@ mod tests {
             symbol: "kernel".into(),
             parameters: layout.iter().map(parameter).collect(),
             max_threads: 1024,
+            spare_lds_bytes: 0,
             wave_size: 64,
         }
     }

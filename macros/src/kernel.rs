@@ -2,79 +2,116 @@
 
 use std::mem;
 
-use proc_macro2::{Span, TokenStream};
-use quote::{format_ident, quote};
+use proc_macro2::TokenStream;
+use quote::quote;
 use syn::{
-    Error, Expr, FnArg, Ident, Index, ItemFn, Pat, Result, ReturnType, Safety, Type, Visibility,
-    ext::IdentExt, parse_quote,
+    Error, Expr, GenericParam, Ident, ItemFn, PathSegment, Result, ReturnType, Safety, Token,
+    Visibility, ext::IdentExt, meta::ParseNestedMeta, parenthesized, parse::Parse, parse_quote,
 };
 
+use crate::generics::Instance;
+use crate::signature::{Signature, private};
 use crate::symbol::ARCHITECTURES;
 
-pub(crate) fn expand(export: Option<Expr>, mut body: ItemFn) -> Result<TokenStream> {
-    if !body.sig.generics.params.is_empty() {
-        return Err(Error::new_spanned(
-            &body.sig.generics,
-            "a kernel cannot be generic",
-        ));
+/// What is in the parentheses of `#[kernel(...)]`.
+#[derive(Default)]
+pub(crate) struct Options {
+    name: Option<Expr>,
+    max_workgroup_size: Option<Expr>,
+    instances: Vec<PathSegment>,
+}
+
+impl Options {
+    pub(crate) fn parse(&mut self, meta: &ParseNestedMeta) -> Result<()> {
+        if meta.path.is_ident("name") {
+            self.name = Some(meta.value()?.parse()?);
+        } else if meta.path.is_ident("max_workgroup_size") {
+            self.max_workgroup_size = Some(meta.value()?.parse()?);
+        } else if meta.path.is_ident("instances") {
+            let list;
+            parenthesized!(list in meta.input);
+            self.instances
+                .extend(list.parse_terminated(PathSegment::parse, Token![,])?);
+        } else {
+            return Err(meta.error(
+                "expected `name = \"...\"`, `max_workgroup_size = ...` or `instances(...)`",
+            ));
+        }
+        Ok(())
     }
-    if let ReturnType::Type(_, output) = &body.sig.output {
+}
+
+pub(crate) fn expand(options: &Options, function: ItemFn) -> Result<TokenStream> {
+    if let ReturnType::Type(_, output) = &function.sig.output {
         let message = "a kernel returns nothing: write results through a parameter";
         return Err(Error::new_spanned(output, message));
     }
+    let (name, generics) = (&function.sig.ident, &function.sig.generics);
+    if options.instances.is_empty() {
+        let mut params = generics.params.iter();
+        if params.any(|param| !matches!(param, GenericParam::Lifetime(_))) {
+            let message = format!(
+                "name each instance of a generic kernel: `#[kernel(instances({name}_a<...>, \
+                 {name}_b<...>))]`"
+            );
+            return Err(Error::new_spanned(generics, message));
+        }
+        return instantiate(options, function.clone(), name, &Instance::default());
+    }
+    if let Some(name) = &options.name {
+        return Err(Error::new_spanned(name, "each instance has its own name"));
+    }
+    let expand = |each: &PathSegment| {
+        let instance = Instance::new(generics, each)?;
+        instantiate(options, function.clone(), &each.ident, &instance)
+    };
+    options.instances.iter().map(expand).collect()
+}
 
+fn instantiate(
+    options: &Options,
+    mut body: ItemFn,
+    name: &Ident,
+    instance: &Instance,
+) -> Result<TokenStream> {
     // The user's function moves inside both expansions, so the host type-checks it too.
-    let [inner, call, lds, lifetime] = ["kernel", "call", "lds", "lifetime"].map(private);
-    let name = mem::replace(&mut body.sig.ident, inner.clone());
+    let [inner, call] = ["kernel", "call"].map(private);
+    body.sig.ident = inner.clone();
     let visibility = mem::replace(&mut body.vis, Visibility::Inherited);
     let attributes = mem::take(&mut body.attrs);
     let plain_name = name.unraw().to_string();
+    let export = options.name.clone();
     let export = export.unwrap_or_else(|| parse_quote!(#plain_name));
 
-    let launch = quote!(::wavelock::launch);
-    let (mut entry_params, mut decoded, mut lds_types) = (vec![], vec![], vec![]);
-    let (mut host_params, mut encoded) = (vec![], vec![]);
-    let (mut layouts, mut param_names) = (vec![], vec![]);
-    for (index, input) in body.sig.inputs.iter_mut().enumerate() {
-        let FnArg::Typed(input) = input else {
-            return Err(Error::new_spanned(input, "a kernel is a free function"));
-        };
-        let ty = &input.ty;
-        if input
-            .attrs
-            .extract_if(.., |attribute| attribute.path().is_ident("lds"))
-            .count()
-            > 0
-        {
-            let field = Index::from(lds_types.len());
-            lds_types.push(referent(ty)?.clone());
-            decoded.push(quote!(#launch::lds_param(&#lds.#field, &#lifetime)));
-            continue;
-        }
-        let param = quote!(<#ty as #launch::Param>);
-        let [raw, extra] = ["raw", "extra"].map(|part| private(&format!("{part}{index}")));
-        let (host, param_name) = match &*input.pat {
-            Pat::Ident(pattern) => (&pattern.ident, pattern.ident.unraw().to_string()),
-            _ => (&raw, String::new()),
-        };
-        param_names.push(param_name);
-        layouts.push(quote!(#param::PARAM_LAYOUT));
-        entry_params.push(quote!(#raw: #param::Raw, #extra: #param::Extra));
-        decoded.push(quote!(#param::decode(&#raw, #extra)));
-        host_params.push(quote!(#host: #param::Host<'call>));
-        encoded.push(quote!(#param::encode(#host, &mut #call);));
-    }
-    let zero_lds = (!lds_types.is_empty()).then(
-        || quote!(let (#lds, #lifetime) = (::wavelock::workgroup::lds::<(#(#lds_types,)*)>(), ());),
-    );
+    let signature = Signature::new(body.sig.inputs.iter_mut(), instance)?;
+    let (prologue, turbofish) = (signature.prologue(), instance.turbofish());
+    let Signature {
+        entry_params,
+        arguments,
+        host_params,
+        encoding,
+        layouts,
+        names,
+        ..
+    } = signature;
     let host_safety = &body.sig.safety;
     let is_unsafe = matches!(host_safety, Safety::Unsafe(_));
     let Exports {
         entry,
         declaration,
+        limit,
         checks,
     } = Exports::of(&export);
-    let count = layouts.len();
+    let (launch, count) = (quote!(::wavelock::launch), layouts.len());
+
+    let max = options.max_workgroup_size.iter();
+    let max = max
+        .map(|it| instance.apply(it))
+        .collect::<Result<Vec<_>>>()?;
+    let max =
+        Vec::from_iter(max.iter().map(
+            |max| quote!(const { #launch::workgroup_limit((#max) as ::core::primitive::u64) }),
+        ));
 
     Ok(quote! {
         ::wavelock::__gpu_or_cpu! {{
@@ -89,13 +126,15 @@ pub(crate) fn expand(export: Option<Expr>, mut body: ItemFn) -> Result<TokenStre
                         #declaration
                         static __WAVELOCK_DECLARATION: #launch::Declaration<#count> =
                             #launch::Declaration::new(#is_unsafe, [#(#layouts),*]);
+                        #(#limit static __WAVELOCK_LIMIT: ::core::primitive::u32 = #max;)*
                     };
                     #[inline(always)]
                     #body
                     #[allow(unused_unsafe)]
                     unsafe {
-                        #zero_lds
-                        #inner(#(#decoded),*)
+                        #prologue
+                        #(#launch::check_workgroup_size(#max);)*
+                        #inner #turbofish(#(#arguments),*)
                     }
                 }
             }
@@ -103,10 +142,10 @@ pub(crate) fn expand(export: Option<Expr>, mut body: ItemFn) -> Result<TokenStre
             #(#attributes)*
             #visibility #host_safety fn #name<'call>(#(#host_params),*) -> #launch::Call<'call> {
                 #body
-                let _ = #inner;
+                let _ = (#inner #turbofish, #(#max)*);
                 #[allow(unused_mut)]
-                let mut #call = #launch::Call::new(#export).declared(#is_unsafe, &[#(#param_names),*]);
-                #(#encoded)*
+                let mut #call = #launch::Call::new(#export).declared(#is_unsafe, &[#(#names),*]);
+                #(#encoding)*
                 #call
             }
         }}
@@ -120,6 +159,8 @@ struct Exports {
     entry: TokenStream,
     /// Attributes for its `Declaration`.
     declaration: TokenStream,
+    /// Attributes for the constant from which `wavelock-build` learns its largest workgroup.
+    limit: TokenStream,
     /// Items that refuse a name which cannot work.
     checks: TokenStream,
 }
@@ -134,6 +175,9 @@ impl Exports {
             exports
                 .declaration
                 .extend(export(quote!(::core::concat!(#symbol, "$params"))));
+            exports.limit.extend(export(quote!(
+                ::core::concat!(#symbol, "$max_workgroup_size")
+            )));
             exports.entry.extend(export(symbol));
             let check = architecture.check(name);
             exports
@@ -141,23 +185,5 @@ impl Exports {
                 .extend(check.map(|check| quote!(#[cfg(target_arch = #arch)] #check)));
         }
         exports
-    }
-}
-
-/// An identifier of the macro's own. Hygiene keeps it from the user's variables, but not from their
-/// functions, constants and statics, so it has a prefix too.
-fn private(name: &str) -> Ident {
-    format_ident!("__wavelock_{name}", span = Span::mixed_site())
-}
-
-/// The `T` of `&T`, looking through the invisible group that `macro_rules!` puts round a type.
-fn referent(ty: &Type) -> Result<&Type> {
-    match ty {
-        Type::Group(group) => referent(&group.elem),
-        Type::Reference(reference) if reference.mutability.is_none() => Ok(&reference.elem),
-        _ => Err(Error::new_spanned(
-            ty,
-            "an `#[lds]` parameter is a shared reference",
-        )),
     }
 }

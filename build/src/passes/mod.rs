@@ -6,6 +6,7 @@
 //!
 //! | step | by |
 //! |---|---|
+//! | declare each kernel's largest workgroup | [`limits`] |
 //! | keep the shape of each loop in which lanes meet | [`loops`] |
 //! | simplify | LLVM |
 //! | inline the scoped atomics and the ways to a panic | [`inlining`] |
@@ -15,6 +16,7 @@
 
 mod graph;
 mod inlining;
+mod limits;
 mod llvm;
 mod loops;
 mod panics;
@@ -22,6 +24,7 @@ mod panics;
 use std::fs;
 use std::path::Path;
 
+pub(crate) use self::limits::declare_in_ptx;
 use self::llvm::{Llvm, Module};
 use crate::error::{At, Result};
 use crate::toolchain::output_of;
@@ -51,6 +54,7 @@ pub(crate) fn compile(
 
     step(
         |module| {
+            limits::declare(module);
             loops::pin(module);
             inlining::defer_atomics(module);
         },

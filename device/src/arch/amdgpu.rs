@@ -26,6 +26,7 @@ unsafe extern "C" {
     safe fn wavelock_freeze(chunk: Chunk) -> u32;
     safe fn wavelock_end_wave();
     safe fn wavelock_trap();
+    safe fn wavelock_launch_lds() -> *mut u8;
     fn wavelock_fence(which: u32);
     fn wavelock_lds(which: u32) -> *mut u8;
 }
@@ -310,6 +311,12 @@ pub(crate) unsafe fn lds<T, const ARENA: u8>() -> *mut T {
     let which = const { lds_selector(ARENA, size_of::<T>()) };
     // SAFETY: the bitcode has a variable for every size up to the limit.
     unsafe { wavelock_lds(which).cast() }
+}
+
+/// The LDS that the host has sized at launch.
+#[inline(always)]
+pub(crate) fn launch_lds() -> *mut u8 {
+    wavelock_launch_lds()
 }
 
 /// The fixed-rate clock. The cycle counters wrap within a millisecond on gfx11.

@@ -9,7 +9,7 @@
 //! | `ballot`, `sync`, `read_lane`, `shuffle`, `sleep` | wave collectives |
 //! | [`scan`] | what reductions and scans are made of |
 //! | `thread_id`, `workgroup_id`, `workgroup_dim`, `grid_dim`, `launch_id` | the launch |
-//! | `barrier`, `lds`, `write_lds`, `is_private` | the workgroup, and the kinds of memory |
+//! | `barrier`, `lds`, `launch_lds`, `write_lds`, `is_private` | the workgroup, and the kinds of memory |
 //! | `clock_ns`, `end_wave`, `abort` | time and failure |
 //! | `LOCK_STEP`, `LANES_END_ALONE`, `CONSTANT_MASK` | what differs enough for the algorithms to ask |
 //!
@@ -23,8 +23,8 @@ use core::{
 
 #[allow(dead_code)] // Each architecture needs only part of it.
 mod ops;
+pub(crate) use ops::{HEADER_LDS, Level, Op, SCAN_LDS};
 pub(crate) use ops::{KERNEL_LDS, LIBRARY_LDS, MAX_LDS_ALIGN, MAX_LDS_BYTES, load_part};
-pub(crate) use ops::{Level, Op, SCAN_LDS};
 
 #[cfg_attr(target_arch = "amdgpu", path = "amdgpu.rs")]
 #[cfg_attr(target_arch = "nvptx64", path = "nvptx/mod.rs")]

@@ -32,6 +32,8 @@ pub enum Op {
 pub(crate) const KERNEL_LDS: u8 = 0;
 /// The arena of LDS that a collective borrows for the length of one call.
 pub(crate) const LIBRARY_LDS: u8 = 1;
+/// The arena of LDS for the counters and locks that come with a kernel's slices.
+pub(crate) const HEADER_LDS: u8 = 2;
 /// The arena of a workgroup's reductions and scans. A wave may still read its slot after another
 /// wave has returned, so they cannot borrow [`LIBRARY_LDS`].
 pub(crate) const SCAN_LDS: u8 = 7;

@@ -1,6 +1,6 @@
 //! A kernel and its arguments, as the host sees them.
 
-use core::{fmt, marker::PhantomData};
+use core::{fmt, marker::PhantomData, mem::MaybeUninit, slice};
 
 use super::ParamLayout;
 
@@ -20,8 +20,9 @@ pub struct Call<'a> {
     name: &'a str,
     args: [Arg; Call::MAX_ARGS],
     len: usize,
-    /// Each parameter's, at the index of its first argument.
-    layouts: [Option<&'static ParamLayout>; Call::MAX_ARGS],
+    layouts: [Option<&'static ParamLayout>; Call::MAX_PARAMS],
+    /// What each workgroup needs beyond the kernel's own LDS variables.
+    lds_bytes: usize,
     param_names: &'static [&'static str],
     is_unsafe: bool,
     needs_resident_grid: bool,
@@ -29,10 +30,12 @@ pub struct Call<'a> {
 
 /// One argument of the entry point.
 #[doc(hidden)]
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug)]
 pub enum Arg {
     /// The low `size` bytes of `bits`.
     Scalar { bits: u64, size: usize },
+    /// Eight bytes of a value, of which some may be padding.
+    Bytes([MaybeUninit<u8>; 8]),
     /// A device address, and the `owner` of the [`Remote`] it came from. An `exclusive` one was
     /// borrowed mutably.
     Pointer {
@@ -43,8 +46,9 @@ pub enum Arg {
 }
 
 impl<'a> Call<'a> {
-    /// A kernel has at most 32 parameters, and a slice takes two arguments.
-    const MAX_ARGS: usize = 64;
+    const MAX_PARAMS: usize = 64;
+    /// At eight bytes each, half of the 4 KiB that HIP and CUDA allow.
+    const MAX_ARGS: usize = 256;
 
     /// The name of the kernel, as a module lists it.
     pub fn name(&self) -> &'a str {
@@ -57,7 +61,8 @@ impl<'a> Call<'a> {
             name,
             args: [Arg::Scalar { bits: 0, size: 0 }; Call::MAX_ARGS],
             len: 0,
-            layouts: [None; Call::MAX_ARGS],
+            layouts: [None; Call::MAX_PARAMS],
+            lds_bytes: 0,
             param_names: &[],
             is_unsafe: false,
             needs_resident_grid: false,
@@ -99,38 +104,56 @@ impl<'a> Call<'a> {
         self.needs_resident_grid
     }
 
-    /// Adds an argument, which starts a parameter if it comes with that one's layout.
-    pub(super) fn push(&mut self, arg: Arg, layout: Option<&'static ParamLayout>) {
-        assert!(
-            self.len < Self::MAX_ARGS,
-            "a kernel takes at most 64 arguments, a slice being two"
-        );
-        (self.args[self.len], self.layouts[self.len]) = (arg, layout);
+    #[doc(hidden)]
+    pub fn lds_bytes(&self) -> usize {
+        self.lds_bytes
+    }
+
+    pub(super) fn begin_param(&mut self, layout: &'static ParamLayout) {
+        let free = self.layouts.iter_mut().find(|slot| slot.is_none());
+        *free.expect("a kernel takes at most 64 parameters") = Some(layout);
+    }
+
+    pub(super) fn push(&mut self, arg: Arg) {
+        let free = self.args.get_mut(self.len);
+        *free.expect("a kernel's parameters have at most 2,048 bytes in all") = arg;
         self.len += 1;
+    }
+
+    #[doc(hidden)]
+    pub fn push_value<T: crate::DeviceData>(&mut self, value: T) {
+        // SAFETY: these are the bytes of `value`, and none has to be initialised.
+        let bytes = unsafe { slice::from_raw_parts((&raw const value).cast(), size_of::<T>()) };
+        for piece in bytes.chunks(8) {
+            let mut word = [MaybeUninit::new(0); 8];
+            word[..piece.len()].copy_from_slice(piece);
+            self.push(Arg::Bytes(word));
+        }
     }
 
     pub(super) fn push_pointer<T: ?Sized>(
         &mut self,
         remote: &Remote<T>,
-        layout: &'static ParamLayout,
+        exclusive: bool,
         needs_resident_grid: bool,
     ) {
         let Remote { address, owner, .. } = *remote;
-        let exclusive = layout.form == ParamLayout::STRIDE_MUT;
-        self.push(
-            Arg::Pointer {
-                address,
-                owner,
-                exclusive,
-            },
-            Some(layout),
-        );
+        self.push(Arg::Pointer {
+            address,
+            owner,
+            exclusive,
+        });
         self.needs_resident_grid |= needs_resident_grid;
     }
 
-    pub(super) fn push_len(&mut self, len: usize) {
-        let (bits, size) = (len as u64, size_of::<usize>());
-        self.push(Arg::Scalar { bits, size }, None);
+    /// Sets whole words of LDS aside, and returns their offset. A total that overflows stays at the
+    /// maximum, which the host refuses.
+    pub(super) fn reserve_lds(&mut self, bytes: usize, align: usize) -> usize {
+        let round = |bytes: usize, to| bytes.checked_next_multiple_of(to).unwrap_or(usize::MAX);
+        let offset = round(self.lds_bytes, align);
+        // The next slice starts where the widest access can reach it.
+        self.lds_bytes = round(offset.saturating_add(bytes), 16);
+        offset
     }
 }
 
@@ -151,7 +174,8 @@ impl<T: ?Sized> Remote<T> {
     ///
     /// # Safety
     /// `address` is aligned and not zero, even for an empty slice. For as long as this value
-    /// lives it is the device address of a `T` that no other `Remote` names.
+    /// lives it is the device address of a `T`. No kernel that borrows it exclusively is launched
+    /// while the same memory is in use through another `Remote`.
     pub unsafe fn new(address: u64, len: usize, owner: u64) -> Self {
         let value = PhantomData;
         Self {

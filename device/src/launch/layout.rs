@@ -9,7 +9,7 @@ use crate::DeviceData;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(C)]
 pub struct ParamLayout {
-    /// One of the four constants below.
+    /// One of the constants below.
     pub form: u64,
     pub size: u64,
     pub align: u64,
@@ -21,13 +21,32 @@ impl ParamLayout {
     pub const REFERENCE: u64 = 1;
     pub const SLICE: u64 = 2;
     pub const STRIDE_MUT: u64 = 3;
+    pub const VALUE: u64 = 4;
+    pub const SHARED_SLICE: u64 = 5;
+    pub const LOCKED_SLICE: u64 = 6;
+    pub const LDS: u64 = 7;
+    pub const STRUCT: u64 = 8;
+
+    /// A struct of parameters, before its fields are added.
+    pub const EMPTY_STRUCT: Self = Self::new::<()>(Self::STRUCT, Fingerprint::new(""));
 
     pub(super) const fn number<T>(name: &str) -> Self {
         Self::new::<T>(Self::NUMBER, Fingerprint::new(name))
     }
 
-    pub(super) const fn pointer<T: DeviceData>(form: u64) -> Self {
+    pub const fn data<T: DeviceData>(form: u64) -> Self {
         Self::new::<T>(form, Fingerprint::new("").part::<T>())
+    }
+
+    /// Adds a parameter that is a part of this one.
+    pub const fn field(mut self, name: &str, field: Self) -> Self {
+        Fingerprint(self.fingerprint) = Fingerprint(self.fingerprint)
+            .name(name)
+            .number(field.form)
+            .number(field.size)
+            .number(field.align)
+            .number(field.fingerprint);
+        self
     }
 
     const fn new<T>(form: u64, Fingerprint(fingerprint): Fingerprint) -> Self {

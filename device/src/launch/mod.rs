@@ -4,24 +4,25 @@
 
 mod call;
 #[allow(missing_docs)] // All of it is hidden.
+mod entry;
+#[allow(missing_docs)] // Likewise.
 mod layout;
+#[allow(missing_docs)] // Likewise.
+mod lds;
 mod param;
 
 #[doc(hidden)]
 pub use call::Arg;
 pub use call::{Call, Remote};
 #[doc(hidden)]
+pub use entry::{Arguments, Kinds, Slot, Typed, Word, check_workgroup_size, workgroup_limit};
+#[doc(hidden)]
 pub use layout::{Declaration, ParamLayout};
+#[doc(hidden)]
+pub use lds::{FixedLds, LaunchLds, LdsSlice, lds_elements, lds_value};
 pub use param::Param;
 
 #[doc(hidden)]
 pub use crate::data::Fingerprint;
 #[doc(hidden)]
 pub use crate::mailbox::{Link, Mailbox, Report};
-
-/// Checks the type of an `#[lds]` parameter, and limits it to the kernel's lifetime.
-#[doc(hidden)]
-#[inline(always)]
-pub fn lds_param<'a, T: crate::DeviceData>(value: &'a T, _kernel: &'a ()) -> &'a T {
-    value
-}

@@ -65,9 +65,17 @@ unsafe impl<T: Send, R: RawLock + Sync> Sync for Mutex<T, R> {}
 unsafe impl<T: DeviceData, R: RawLock + DeviceData> DeviceData for Mutex<T, R> {
     const SYSTEM_SCOPE: bool = R::SYSTEM_SCOPE;
     crate::data::fingerprint!("Mutex", R, T);
+    const HAS_INVALID_BYTES: bool = T::HAS_INVALID_BYTES;
+
+    unsafe fn bytes_are_valid(mutex: *const Self) -> bool {
+        // SAFETY: the value is within the bytes.
+        unsafe { T::bytes_are_valid(mutex.byte_add(Self::VALUE_OFFSET).cast()) }
+    }
 }
 
 impl<T, R: RawLock> Mutex<T, R> {
+    pub(crate) const VALUE_OFFSET: usize = core::mem::offset_of!(Self, value);
+
     /// Creates an unlocked mutex that holds `value`.
     pub const fn new(value: T) -> Self {
         Self {

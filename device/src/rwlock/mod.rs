@@ -62,6 +62,13 @@ unsafe impl<T: DeviceData, S: CrossWave> DeviceData for RwLock<T, S> {
     const SYSTEM_SCOPE: bool = Atomic::<u64, S>::SYSTEM_SCOPE && T::SYSTEM_SCOPE;
     const NEEDS_RESIDENT_GRID: bool = T::NEEDS_RESIDENT_GRID;
     crate::data::fingerprint!("RwLock", Atomic<u64, S>, T);
+    const HAS_INVALID_BYTES: bool = T::HAS_INVALID_BYTES;
+
+    unsafe fn bytes_are_valid(value: *const Self) -> bool {
+        let offset = Mutex::<T, GateLock<S>>::VALUE_OFFSET;
+        // SAFETY: the value is within the bytes.
+        unsafe { T::bytes_are_valid(value.byte_add(offset).cast()) }
+    }
 }
 
 impl<T, S: Scope> RwLock<T, S> {

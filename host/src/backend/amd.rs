@@ -2,6 +2,7 @@
 
 use object::read::elf::ElfFile64;
 use object::{LittleEndian, Object, ObjectSegment, ObjectSymbol};
+use wavelock_gfx::Processor;
 use wavelock_sim::CodeObject;
 
 use crate::signature::{Parameter, Signature, name_of};
@@ -21,7 +22,9 @@ pub(super) fn check_target(object: &CodeObject, gpu: &str) -> Result<()> {
     Ok(())
 }
 
-pub(super) fn signatures(object: &CodeObject) -> Vec<Signature> {
+pub(super) fn signatures(object: &CodeObject, gpu: &str) -> Vec<Signature> {
+    // Every processor has had this much, for those that are newer than our table.
+    let lds = Processor::named(gpu).map_or(64 << 10, |it| it.limits().lds_per_workgroup);
     let parameter = |param: &wavelock_sim::Param| Parameter {
         offset: param.offset as usize,
         size: param.size as usize,
@@ -31,6 +34,7 @@ pub(super) fn signatures(object: &CodeObject) -> Vec<Signature> {
         symbol: kernel.name.clone(),
         parameters: kernel.params.iter().map(parameter).collect(),
         max_threads: kernel.max_workgroup_size,
+        spare_lds_bytes: lds.saturating_sub(kernel.lds_bytes),
         wave_size: kernel.wave_size,
     };
     object.kernels().iter().map(signature).collect()

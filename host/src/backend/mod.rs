@@ -58,7 +58,7 @@ pub(crate) trait Program: Send + Sync {
     /// The address of an exported static.
     fn global(&self, name: &str) -> Result<Option<u64>>;
 
-    fn resident_workgroups(&self, kernel: &Signature, threads: u32) -> Result<u32>;
+    fn resident_workgroups(&self, kernel: &Signature, workgroup: Workgroup) -> Result<u32>;
 
     /// Runs the kernels side by side, until they end or `watch` gives up on them.
     fn run(&self, dispatches: &[Dispatch], schedule: Schedule, watch: &Watch) -> Result<Report>;
@@ -71,6 +71,16 @@ pub(crate) struct Dispatch<'a> {
     /// Little-endian, each in as many of the first bytes as its parameter has.
     pub(crate) arguments: Vec<[u8; 8]>,
     pub(crate) cooperative: bool,
+    /// The LDS of each workgroup, beyond the kernel's own variables.
+    pub(crate) lds_bytes: u32,
+}
+
+/// What a launch decides of the room that each of its workgroups takes.
+#[derive(Clone, Copy)]
+pub(crate) struct Workgroup {
+    pub(crate) threads: u32,
+    /// Beyond the kernel's own variables.
+    pub(crate) lds_bytes: u32,
 }
 
 /// What the simulator needs to know of a launch, and a real GPU does not.

@@ -14,7 +14,7 @@ use std::{slice, thread};
 
 use wavelock_sim::{self as sim, CodeObject, Finding, FindingKind};
 
-use super::{ALIGNMENT, Allocation, Dispatch, Place, Program, Runtime, Schedule, amd};
+use super::{ALIGNMENT, Allocation, Dispatch, Place, Program, Runtime, Schedule, Workgroup, amd};
 use crate::memory::freeze;
 use crate::signature::{Signature, name_of};
 use crate::turns::Turns;
@@ -158,7 +158,7 @@ impl Runtime for Sim {
         amd::check_target(&object, &self.info.target)?;
         let module = lock(&self.machine).gpu.load(&object)?;
         Ok(Box::new(SimProgram {
-            signatures: amd::signatures(&object),
+            signatures: amd::signatures(&object, &self.info.target),
             module,
             sim: self,
         }))
@@ -199,8 +199,9 @@ impl Program for SimProgram {
         Ok(self.module.global(name).map(|range| range.start))
     }
 
-    fn resident_workgroups(&self, kernel: &Signature, threads: u32) -> Result<u32> {
-        let launch = self.launch(kernel, Shape::new(1, threads))?;
+    fn resident_workgroups(&self, kernel: &Signature, workgroup: Workgroup) -> Result<u32> {
+        let launch = self.launch(kernel, Shape::new(1, workgroup.threads))?;
+        let launch = launch.dynamic_lds(workgroup.lds_bytes);
         Ok(launch.resident_workgroups(&self.sim.options))
     }
 
@@ -209,6 +210,7 @@ impl Program for SimProgram {
             let launch = self.launch(dispatch.kernel, dispatch.shape)?;
             Ok(launch
                 .args(pack(dispatch))
+                .dynamic_lds(dispatch.lds_bytes)
                 .cooperative(dispatch.cooperative))
         };
         let launches = dispatches.iter().map(launch).collect::<Result<Vec<_>>>()?;

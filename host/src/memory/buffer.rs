@@ -4,7 +4,7 @@ use std::ops::{Deref, DerefMut};
 
 use wavelock::DeviceData;
 
-use super::Owned;
+use super::{Owned, validate};
 use crate::backend::Place;
 use crate::{Device, Error, Remote, Result};
 
@@ -52,9 +52,10 @@ impl<T: DeviceData> Buffer<T> {
     /// Copies the values to the host.
     pub fn read(&self) -> Result<Vec<T>> {
         let mut values = Vec::<T>::with_capacity(self.len());
-        // SAFETY: the vector has room for the block, and any bytes are a valid `DeviceData`.
+        // SAFETY: the vector has room for the block, and its bytes are checked first.
         unsafe {
             self.0.block().download(values.as_mut_ptr().cast())?;
+            validate(values.as_ptr(), self.len())?;
             values.set_len(self.len());
         }
         Ok(values)

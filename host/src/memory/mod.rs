@@ -8,13 +8,15 @@ mod shared;
 
 use std::alloc::Layout;
 
+use wavelock::DeviceData;
+
 pub(crate) use self::block::{Block, Claim};
 pub use self::buffer::Buffer;
 pub(crate) use self::freeze::freeze;
 pub use self::object::Object;
 pub use self::shared::Shared;
 use crate::backend::Place;
-use crate::{Device, Remote, Result};
+use crate::{Device, Error, Remote, Result};
 
 /// A [`Remote`] that owns its memory: its `owner` tag is the address of a boxed [`Block`].
 ///
@@ -46,6 +48,23 @@ impl<T: ?Sized> Drop for Owned<T> {
         // SAFETY: `zeroed` made the tag from a box, and each `Remote` is in exactly one `Owned`.
         drop(unsafe { Box::from_raw(self.remote.owner() as *mut Block) });
     }
+}
+
+/// Checks each `bool` and enum in what was read from the device.
+///
+/// # Safety
+///
+/// The bytes of `len` values at `values` are all initialised.
+unsafe fn validate<T: DeviceData>(values: *const T, len: usize) -> Result<()> {
+    if !T::HAS_INVALID_BYTES {
+        return Ok(());
+    }
+    // SAFETY: the caller's promise.
+    let invalid = (0..len).find(|&index| unsafe { !T::bytes_are_valid(values.add(index)) });
+    let type_name = std::any::type_name::<T>();
+    invalid.map_or(Ok(()), |index| {
+        Err(Error::InvalidValue { type_name, index })
+    })
 }
 
 /// # Safety

@@ -5,7 +5,7 @@ use std::ops::{Deref, DerefMut};
 
 use wavelock::DeviceData;
 
-use super::Owned;
+use super::{Owned, validate};
 use crate::backend::Place;
 use crate::{Device, Remote, Result};
 
@@ -44,9 +44,10 @@ impl<T: DeviceData> Object<T> {
     /// Copies the value to the host.
     pub fn read(&self) -> Result<T> {
         let mut value = MaybeUninit::<T>::uninit();
-        // SAFETY: `value` is of the block's size, and any bytes are a valid `DeviceData`.
+        // SAFETY: `value` is of the block's size, and its bytes are checked first.
         unsafe {
             self.0.block().download(value.as_mut_ptr().cast())?;
+            validate(value.as_ptr(), 1)?;
             Ok(value.assume_init())
         }
     }

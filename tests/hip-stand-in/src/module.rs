@@ -106,11 +106,15 @@ extern "C" fn hipModuleOccupancyMaxActiveBlocksPerMultiprocessor(
     out: Out<u32>,
     function: &Function,
     threads: c_int,
-    _dynamic_lds: usize,
+    dynamic_lds: usize,
 ) -> Status {
     answer(
         out,
-        Ok(occupancy::as_reported(&function.kernel, threads as u32)),
+        Ok(occupancy::as_reported(
+            &function.kernel,
+            threads as u32,
+            dynamic_lds as u32,
+        )),
     )
 }
 
@@ -128,12 +132,21 @@ impl Function {
         self.launch.clone().args(bytes)
     }
 
-    fn submit(&self, launch: Launch, [grid, block]: [[u32; 3]; 2], queues: &[&Queue]) -> Status {
+    fn submit(
+        &self,
+        launch: Launch,
+        [grid, block]: [[u32; 3]; 2],
+        dynamic_lds: u32,
+        queues: &[&Queue],
+    ) -> Status {
         let failure = Status(settings::number("HIP_STAND_IN_LAUNCH_STATUS", 0));
         if failure != Status::SUCCESS {
             return failure;
         }
         if grid[0] > i32::MAX as u32 || grid[1].max(grid[2]) > 1 << 16 {
+            return Status::INVALID_VALUE;
+        }
+        if dynamic_lds > occupancy::lds_per_workgroup() {
             return Status::INVALID_VALUE;
         }
         let (kernel, threads) = (&self.kernel, block.iter().product());
@@ -147,9 +160,9 @@ impl Function {
             return Status::SUCCESS;
         }
         let packet = Packet {
-            launch: launch.grid(grid).block(block),
+            launch: launch.grid(grid).block(block).dynamic_lds(dynamic_lds),
             stack_bytes: device::stack_bytes().min(cap),
-            resident_waves: occupancy::in_truth(kernel, threads)
+            resident_waves: occupancy::in_truth(kernel, threads, dynamic_lds)
                 * threads.div_ceil(kernel.wave_size),
         };
         queue::submit(packet, queues);
@@ -173,8 +186,8 @@ unsafe extern "C" fn hipModuleLaunchKernel(
 ) -> Status {
     assert!(extra.is_null(), "only `kernelParams` is modelled");
     // SAFETY: HIP asks the same of its caller.
-    let launch = unsafe { function.with_arguments(values) }.dynamic_lds(dynamic_lds);
-    function.submit(launch, [[x, y, z], [i, j, k]], &[&stream.0])
+    let launch = unsafe { function.with_arguments(values) };
+    function.submit(launch, [[x, y, z], [i, j, k]], dynamic_lds, &[&stream.0])
 }
 
 /// The only check is the runtime's formula, and all such launches share one more queue.
@@ -195,11 +208,16 @@ unsafe extern "C" fn hipModuleLaunchCooperativeKernel(
     if !settings::launches_cooperatively() {
         return Status::LAUNCH_FAILURE;
     }
-    let each = occupancy::as_reported(&function.kernel, i * j * k);
+    let each = occupancy::as_reported(&function.kernel, i * j * k, dynamic_lds);
     if x * y * z > each * settings::reported_multiprocessors() {
         return Status::COOPERATIVE_LAUNCH_TOO_LARGE;
     }
     // SAFETY: HIP asks the same of its caller.
-    let launch = unsafe { function.with_arguments(values) }.dynamic_lds(dynamic_lds);
-    function.submit(launch, [[x, y, z], [i, j, k]], &[&stream.0, &COOPERATIVE])
+    let launch = unsafe { function.with_arguments(values) };
+    function.submit(
+        launch,
+        [[x, y, z], [i, j, k]],
+        dynamic_lds,
+        &[&stream.0, &COOPERATIVE],
+    )
 }

@@ -9,8 +9,16 @@ use crate::settings::{self, is_rdna, version};
 /// In a CU of CDNA, and in a WGP of RDNA.
 const SIMDS: u32 = 4;
 
+/// The most LDS that one workgroup can have.
+pub(crate) fn lds_per_workgroup() -> u32 {
+    match &*settings::chips()[0] {
+        "gfx950" => 160 << 10,
+        _ => 64 << 10,
+    }
+}
+
 /// The workgroups that the GPU holds at once.
-pub(crate) fn in_truth(kernel: &Kernel, threads: u32) -> u32 {
+pub(crate) fn in_truth(kernel: &Kernel, threads: u32, dynamic_lds: u32) -> u32 {
     const TRAP_HANDLER_SGPRS: u32 = 16;
     let chip = settings::chips().swap_remove(0);
     let (lds, lds_granule, barriers) = match &*chip {
@@ -23,8 +31,8 @@ pub(crate) fn in_truth(kernel: &Kernel, threads: u32) -> u32 {
     if waves > 1 {
         each = each.min(barriers);
     }
-    if kernel.lds_bytes > 0 {
-        each = each.min(lds / kernel.lds_bytes.next_multiple_of(lds_granule));
+    if let bytes @ 1.. = kernel.lds_bytes + dynamic_lds {
+        each = each.min(lds / bytes.next_multiple_of(lds_granule));
     }
     // What ROCr's `HSA_COOP_CU_COUNT` says that a grid can count on: 96 of an MI250X's 110.
     each * match settings::multiprocessors() {
@@ -35,11 +43,11 @@ pub(crate) fn in_truth(kernel: &Kernel, threads: u32) -> u32 {
 
 /// The workgroups that the runtime believes a multiprocessor to hold. It leaves out the trap
 /// handler's registers, the granule of LDS and the barriers.
-pub(crate) fn as_reported(kernel: &Kernel, threads: u32) -> u32 {
+pub(crate) fn as_reported(kernel: &Kernel, threads: u32, dynamic_lds: u32) -> u32 {
     let misses_wgp_mode = is_rdna() && version() < (7, 0);
     let simds = if misses_wgp_mode { SIMDS / 2 } else { SIMDS };
     let waves = simds * waves_per_simd(&settings::processor(0), kernel, 0);
-    let by_lds = (64_u32 << 10).checked_div(kernel.lds_bytes);
+    let by_lds = (64_u32 << 10).checked_div(kernel.lds_bytes + dynamic_lds);
     (waves / threads.div_ceil(kernel.wave_size)).min(by_lds.unwrap_or(u32::MAX))
 }
 

@@ -58,6 +58,7 @@ pub(super) const TABLE: &[(&str, &str, Proof)] = &[
     ("rwlock/gate.rs", "poll", fails("rwlock", "rwlock_every_call", CDNA)),
     ("semaphore/mod.rs", "", fails("semaphore", "semaphore_every_call", CDNA)),
     ("semaphore/permits.rs", "", fails("semaphore", "semaphore_every_call", CDNA)),
+    ("slice/tile.rs", "", Unseen("the barrier beside it orders the same accesses, unless threads meet at different barriers")),
     ("mailbox/raise.rs", "", Unseen("on AMD, ending a wave waits for its accesses anyway")),
     ("mailbox/message.rs", "", Unseen("it orders a report for the host, whose reads are not simulated")),
 ];

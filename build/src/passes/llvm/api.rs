@@ -39,6 +39,11 @@ api! {
     GetBufferSize(Ref) -> usize;
     DisposeMemoryBuffer(Ref);
 
+    GetNamedGlobalWithLength(Ref, *const u8, usize) -> Ref;
+    GetInitializer(Ref) -> Ref;
+    IsAConstantDataArray(Ref) -> Ref;
+    GetAsString(Ref, *mut usize) -> *const u8;
+
     GetFirstFunction(Ref) -> Ref;
     GetNextFunction(Ref) -> Ref;
     GetValueName2(Ref, *mut usize) -> *const u8;

@@ -54,12 +54,19 @@ impl<'a> Function<'a> {
 
     /// Adds an attribute that means nothing to LLVM.
     pub(crate) fn mark(self, mark: &str) {
-        let (Value { module, raw }, text, len) = (self.0, mark.as_ptr(), mark.len() as c_uint);
-        let mark = llvm!(
+        self.set(mark, "");
+    }
+
+    /// Adds an attribute that has a value.
+    pub(crate) fn set(self, key: &str, value: &str) {
+        let Value { module, raw } = self.0;
+        let [(key, key_len), (value, value_len)] =
+            [key, value].map(|text| (text.as_ptr(), text.len() as c_uint));
+        let attribute = llvm!(
             module,
-            CreateStringAttribute(module.context, text, len, text, 0)
+            CreateStringAttribute(module.context, key, key_len, value, value_len)
         );
-        llvm!(module, AddAttributeAtIndex(raw, ITSELF, mark));
+        llvm!(module, AddAttributeAtIndex(raw, ITSELF, attribute));
     }
 
     pub(crate) fn is_marked(self, mark: &str) -> bool {

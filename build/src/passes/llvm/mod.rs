@@ -101,6 +101,20 @@ impl<'a> Module<'a> {
         self.list(first, self.api.GetNextFunction).map(Function)
     }
 
+    /// The bytes of the global `name`, if rustc has defined one, and it holds no pointer.
+    pub(super) fn constant(&self, name: &[u8]) -> Option<&[u8]> {
+        let (text, mut len) = (name.as_ptr(), name.len());
+        let global = self.value(llvm!(
+            self,
+            GetNamedGlobalWithLength(self.module, text, len)
+        ))?;
+        let value = self.value(llvm!(self, GetInitializer(global.raw)))?;
+        let array = self.value(llvm!(self, IsAConstantDataArray(value.raw)))?;
+        let start = llvm!(self, GetAsString(array.raw, &mut len));
+        // SAFETY: the array has that many bytes, and lives as long as the context.
+        Some(unsafe { slice::from_raw_parts(start, len) })
+    }
+
     /// One of LLVM's linked lists.
     fn list(
         &self,

@@ -160,12 +160,16 @@ pub(crate) fn barrier() -> bool {
 pub(crate) unsafe fn lds<T, const ARENA: u8>() -> *mut T {
     #[repr(align(256))]
     struct Block(UnsafeCell<[u8; MAX_LDS_BYTES]>);
-    std::thread_local!(static ARENAS: Box<[MaybeUninit<Block>]> = Box::new_uninit_slice(2));
+    std::thread_local!(static ARENAS: Box<[MaybeUninit<Block>]> = Box::new_uninit_slice(3));
     ARENAS.with(|arenas| {
         let block = arenas[usize::from(ARENA)].as_ptr();
         // SAFETY: the pointer is to a live block, and nothing is read.
         UnsafeCell::raw_get(unsafe { &raw const (*block).0 }).cast()
     })
+}
+
+pub(crate) fn launch_lds() -> *mut u8 {
+    unreachable!("only an entry point asks, and a CPU has none");
 }
 
 pub(crate) fn clock_ns(_from_ticks: impl FnOnce(u64) -> u64) -> u64 {

@@ -294,9 +294,30 @@ pub(crate) unsafe fn lds<T, const ARENA: u8>() -> *mut T {
             const lds_selector(ARENA, size_of::<T>()),
             options(pure, nomem),
         );
-        // From the kernel's first block, this lets LLVM use `ld.shared` and `st.shared`. It would
-        // drop an assumption whose condition had no other use.
-        let shared = is_shared(address.cast());
+        known_shared(address)
+    }
+}
+
+/// The LDS that the host has sized at launch.
+#[inline(always)]
+pub(crate) fn launch_lds() -> *mut u8 {
+    let address;
+    // SAFETY: `lds.ptx` declares the variable.
+    unsafe {
+        asm!("cvta.shared.u64 {}, wavelock_lds_at_launch;", out(reg64) address, options(pure, nomem));
+        known_shared(address)
+    }
+}
+
+/// From the kernel's first block, this lets LLVM use `ld.shared` and `st.shared`.
+///
+/// # Safety
+/// `address` is in LDS.
+#[inline(always)]
+unsafe fn known_shared<T>(address: *mut T) -> *mut T {
+    let shared = is_shared(address.cast());
+    // SAFETY: the assembly is a comment, without which LLVM would drop the caller's promise.
+    unsafe {
         asm!("// {}", in(reg32) u32::from(shared), options(nomem));
         core::hint::assert_unchecked(shared);
     }

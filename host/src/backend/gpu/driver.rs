@@ -4,7 +4,7 @@ use std::ffi::{CString, c_char, c_void};
 use std::path::Path;
 use std::ptr;
 
-use crate::backend::{Allocation, Dispatch, Place};
+use crate::backend::{Allocation, Dispatch, Place, Workgroup};
 use crate::signature::Signature;
 use crate::{DeviceInfo, Error, Result};
 
@@ -84,8 +84,8 @@ pub(crate) trait Loaded: Send + Sync {
     /// The address of an exported static.
     fn global(&self, name: &str) -> Result<Option<u64>>;
 
-    /// How many workgroups of `threads` threads the whole device is sure to hold at once.
-    fn resident_workgroups(&self, kernel: &Signature, threads: u32) -> Result<u32>;
+    /// How many such workgroups the whole device is sure to hold at once.
+    fn resident_workgroups(&self, kernel: &Signature, workgroup: Workgroup) -> Result<u32>;
 
     /// # Safety
     ///

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use super::Gpu;
 use super::driver::{Driver, Loaded};
 use super::queues::Queue;
-use crate::backend::{Dispatch, Program, Schedule};
+use crate::backend::{Dispatch, Program, Schedule, Workgroup};
 use crate::signature::Signature;
 use crate::watch::Watch;
 use crate::{Report, Result};
@@ -61,9 +61,9 @@ impl Program for GpuProgram {
         self.module.global(name)
     }
 
-    fn resident_workgroups(&self, kernel: &Signature, threads: u32) -> Result<u32> {
+    fn resident_workgroups(&self, kernel: &Signature, workgroup: Workgroup) -> Result<u32> {
         self.gpu.driver()?;
-        self.module.resident_workgroups(kernel, threads)
+        self.module.resident_workgroups(kernel, workgroup)
     }
 
     fn run(&self, dispatches: &[Dispatch], _: Schedule, watch: &Watch) -> Result<Report> {

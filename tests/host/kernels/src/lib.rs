@@ -4,7 +4,9 @@
 
 pub mod mismatched;
 pub mod names;
+pub mod params;
 pub mod platform;
+pub mod slices;
 
 use wavelock::atomic::Atomic;
 use wavelock::atomic::Ordering::{Acquire, Relaxed, Release};

@@ -7,7 +7,8 @@ use wavelock::grid::StrideMut;
 use wavelock::raw::{SpinLock, TicketLock};
 use wavelock::scope::{Agent, System};
 use wavelock::{
-    Barrier, DeviceData, GridBarrier, Latch, Mutex, OnceLock, RwLock, Semaphore, kernel,
+    Barrier, DeviceData, GridBarrier, Latch, LockedSlice, Mutex, OnceLock, RwLock, Semaphore,
+    kernel,
 };
 
 /// Each kernel sets `ran`. The host takes its other parameters to be the first list, and the GPU
@@ -54,7 +55,33 @@ unsafe impl<T: DeviceData> DeviceData for ByHand<T> {
     const SYSTEM_SCOPE: bool = false;
 }
 
+macro_rules! enums {
+    ($($name:ident $variants:tt)*) => {$(
+        #[derive(Clone, Copy, DeviceData)]
+        #[repr(u8)]
+        pub enum $name $variants
+    )*};
+}
+
+enums! {
+    Two { Off, On }
+    Three { Off, On, Unknown }
+    Renumbered { Off = 1, On = 0 }
+}
+
+#[derive(wavelock::Param)]
+pub struct View<'a, T: DeviceData + Sync> {
+    pub items: &'a [T],
+}
+
 kernels! {
+    variant(x: &Two) (x: &Three);
+    discriminant(x: &Two) (x: &Renumbered);
+    flag_or_byte(x: &bool) (x: &u8);
+    value(x: Three) (x: Two);
+    view(x: View<'_, u32>) (x: View<'_, u64>);
+    table(x: LockedSlice<'_, u32, 4>) (x: LockedSlice<'_, u32, 8>);
+    lds_element(#[lds] x: &[u8]) (#[lds] x: &[u64]);
     extra_field(x: &Range) (x: &Longer);
     field_order(x: &Range) (x: &Swapped);
     field_type(x: &Range) (x: &Retyped);

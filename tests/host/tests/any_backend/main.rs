@@ -4,6 +4,8 @@ mod checks;
 mod launching;
 mod memory;
 mod names;
+mod params;
+mod slices;
 mod stack;
 mod stopping;
 mod types;

@@ -29,6 +29,7 @@ fn a_type_that_differs_on_the_gpu_is_refused() {
     refused!(by_hand_align => "aligned to 4 on the host, and 8 on the GPU");
     refused!(field_order field_type nested array_shape lock_or_data => "fields");
     refused!(atomic_value locked_value once_value primitive permits residency => "same size");
+    refused!(variant discriminant flag_or_byte => "variants");
     refused!(algorithm lock_scope atomic_scope => "algorithm or scope");
     assert_eq!(ran.read().unwrap().into_inner(), 0);
 }
@@ -38,7 +39,15 @@ fn a_parameter_that_is_passed_differently_is_refused() {
     let device = device();
     let ran = device.zeroed_object().unwrap();
     let (bytes, words) = (device.buffer(&[1]).unwrap(), device.buffer(&[1]).unwrap());
+    let (locks, mut cells) = (
+        device.zeroed_object().unwrap(),
+        device.buffer(&[1]).unwrap(),
+    );
     for (call, cause) in [
+        (value(&ran, Three::Unknown), "variants"),
+        (view(&ran, ViewArgs { items: &words }), "fields"),
+        (table(&ran, (&locks, &mut cells)), "same size"),
+        (lds_element(&ran, 8), "on the host, and 8 on the GPU"),
         (element(&ran, &bytes), "on the host, and 8 on the GPU"),
         (
             written(&ran, &words),

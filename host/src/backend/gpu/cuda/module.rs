@@ -7,10 +7,10 @@ use cudarc::driver::sys::{CUfunction, CUfunction_attribute, CUjit_option};
 use object::{LittleEndian, elf::ELFMAG, read::elf::ElfFile64};
 
 use super::api::{self, cuda};
-use crate::backend::Dispatch;
 use crate::backend::gpu::driver::{
     Handle, Loaded, argument_pointers, c_name, no_cooperative_launch, text,
 };
+use crate::backend::{Dispatch, Workgroup};
 use crate::signature::{Parameter, Signature, name_of};
 use crate::{DeviceInfo, Error, Result};
 
@@ -94,15 +94,15 @@ impl Loaded for CudaModule {
         }
     }
 
-    fn resident_workgroups(&self, kernel: &Signature, threads: u32) -> Result<u32> {
+    fn resident_workgroups(&self, kernel: &Signature, workgroup: Workgroup) -> Result<u32> {
         let (mut each, function) = (0, self.function(kernel)?);
         // SAFETY: the function is loaded, and the call writes one integer.
         unsafe {
             cuda!(cuOccupancyMaxActiveBlocksPerMultiprocessor(
                 &mut each,
                 function,
-                threads as c_int,
-                0
+                workgroup.threads as c_int,
+                workgroup.lds_bytes as usize
             ))
         }?;
         Ok(each.unsigned_abs() * self.multiprocessors)
@@ -110,7 +110,7 @@ impl Loaded for CudaModule {
 
     unsafe fn launch(&self, dispatch: &Dispatch, stream: Handle) -> Result<()> {
         let ([x, y, z], [i, j, k]) = (dispatch.shape.grid(), dispatch.shape.workgroup());
-        let mut arguments = argument_pointers(dispatch);
+        let (mut arguments, lds) = (argument_pointers(dispatch), dispatch.lds_bytes);
         let (f, stream, list) = (
             self.function(dispatch.kernel)?,
             stream.raw(),
@@ -127,14 +127,14 @@ impl Loaded for CudaModule {
                     i,
                     j,
                     k,
-                    0,
+                    lds,
                     stream,
                     list,
                     null_mut()
                 ))
             } else if self.launches_cooperatively {
                 cuda!(cuLaunchCooperativeKernel(
-                    f, x, y, z, i, j, k, 0, stream, list
+                    f, x, y, z, i, j, k, lds, stream, list
                 ))
             } else {
                 Err(no_cooperative_launch(dispatch))
@@ -180,7 +180,7 @@ unsafe fn signatures(module: Handle) -> Result<Vec<Signature>> {
 }
 
 unsafe fn signature(function: CUfunction, name: &CStr) -> Result<Signature> {
-    let (mut parameters, mut max_threads) = (Vec::new(), 0);
+    let (mut parameters, mut max_threads, mut spare_lds) = (Vec::new(), 0, 0);
     let (mut offset, mut size) = (0, 0);
     // SAFETY: the caller's function is loaded, and each call writes only integers.
     unsafe {
@@ -194,12 +194,15 @@ unsafe fn signature(function: CUfunction, name: &CStr) -> Result<Signature> {
         }
         let limit = CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK;
         cuda!(cuFuncGetAttribute(&mut max_threads, limit, function))?;
+        let limit = CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+        cuda!(cuFuncGetAttribute(&mut spare_lds, limit, function))?;
     }
     Ok(Signature {
         name: name_of(&name.to_string_lossy()),
         symbol: name.to_string_lossy().into_owned(),
         parameters,
         max_threads: max_threads.unsigned_abs(),
+        spare_lds_bytes: spare_lds.unsigned_abs(),
         wave_size: WARP_SIZE,
     })
 }

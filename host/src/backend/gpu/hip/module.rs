@@ -16,7 +16,7 @@ use super::residency::Needs;
 use crate::backend::gpu::driver::{
     Handle, Loaded, argument_pointers, c_name, no_cooperative_launch,
 };
-use crate::backend::{Dispatch, amd};
+use crate::backend::{Dispatch, Workgroup, amd};
 use crate::signature::Signature;
 use crate::{Error, Result};
 
@@ -47,7 +47,7 @@ impl HipModule {
         Ok(Self {
             device: Arc::clone(device),
             module,
-            signatures: amd::signatures(&object),
+            signatures: amd::signatures(&object, &device.info.target),
             object,
         })
     }
@@ -74,12 +74,13 @@ impl HipModule {
     }
 
     /// How many workgroups the runtime believes each multiprocessor to hold.
-    fn occupancy(&self, kernel: &Kernel, threads: u32) -> Result<u32> {
-        let (mut each, function, threads) = (0, self.function(kernel)?, threads as c_int);
+    fn occupancy(&self, kernel: &Kernel, workgroup: Workgroup) -> Result<u32> {
+        let (mut each, function) = (0, self.function(kernel)?);
+        let (threads, lds) = (workgroup.threads as c_int, workgroup.lds_bytes as usize);
         // SAFETY: the function is loaded, and the call writes one integer.
         unsafe {
             hip!(hipModuleOccupancyMaxActiveBlocksPerMultiprocessor(
-                &mut each, function, threads, 0
+                &mut each, function, threads, lds
             ))
         }?;
         Ok(each.unsigned_abs())
@@ -120,17 +121,18 @@ impl Loaded for HipModule {
         }
     }
 
-    fn resident_workgroups(&self, kernel: &Signature, threads: u32) -> Result<u32> {
+    fn resident_workgroups(&self, kernel: &Signature, workgroup: Workgroup) -> Result<u32> {
         let kernel = self.object.kernel(&kernel.symbol)?;
         let multiprocessors = self.device.info.compute_units.unwrap_or(1);
         let Some(hardware) = &self.device.hardware else {
             // On the processors that we know, the runtime promises up to a quarter too much.
-            let each = self.occupancy(kernel, threads)?;
+            let each = self.occupancy(kernel, workgroup)?;
             return Ok((each * 3 / 4).max(each.min(1)) * multiprocessors);
         };
-        let fit = hardware.resident_workgroups(&Needs::of(kernel, threads, device::stack_bytes()?));
+        let fit =
+            hardware.resident_workgroups(&Needs::of(kernel, workgroup, device::stack_bytes()?));
         if self.needs_cooperative_launch(kernel)? {
-            return Ok(fit.min(self.occupancy(kernel, threads)? * multiprocessors));
+            return Ok(fit.min(self.occupancy(kernel, workgroup)? * multiprocessors));
         }
         Ok(fit)
     }
@@ -143,7 +145,7 @@ impl Loaded for HipModule {
             checked.map_err(|why| Error::Unsupported(format!("cannot launch `{name}`: {why}")))?;
         }
         let ([x, y, z], [i, j, k]) = (shape.grid(), shape.workgroup());
-        let mut arguments = argument_pointers(dispatch);
+        let (mut arguments, lds) = (argument_pointers(dispatch), dispatch.lds_bytes);
         let (f, stream, list) = (self.function(kernel)?, stream.raw(), arguments.as_mut_ptr());
 
         // A grid that fits is resident however it is launched. A cooperative launch also keeps it
@@ -152,7 +154,7 @@ impl Loaded for HipModule {
         if dispatch.cooperative && self.device.launches_cooperatively {
             // SAFETY: the caller vouches for the stream, and the arguments were checked against `f`.
             match unsafe {
-                api::hipModuleLaunchCooperativeKernel(f, x, y, z, i, j, k, 0, stream, list)
+                api::hipModuleLaunchCooperativeKernel(f, x, y, z, i, j, k, lds, stream, list)
             } {
                 api::COOPERATIVE_LAUNCH_TOO_LARGE if !self.needs_cooperative_launch(kernel)? => {}
                 status => return api::check("hipModuleLaunchCooperativeKernel", status),
@@ -162,7 +164,7 @@ impl Loaded for HipModule {
         }
         // SAFETY: as above.
         match unsafe {
-            api::hipModuleLaunchKernel(f, x, y, z, i, j, k, 0, stream, list, null_mut())
+            api::hipModuleLaunchKernel(f, x, y, z, i, j, k, lds, stream, list, null_mut())
         } {
             api::INVALID_VALUE if y.max(z) > MAX_GRID_Y_Z => Err(Error::BadShape {
                 kernel: name.clone(),

@@ -6,6 +6,8 @@
 use wavelock_gfx::{Architecture, Limits, Processor};
 use wavelock_sim::Kernel;
 
+use crate::backend::Workgroup;
+
 /// ROCr sets scratch memory aside for this many waves on each CU.
 const SCRATCH_WAVES_PER_CU: u32 = 32;
 /// All waves of one die share this much scratch memory.
@@ -27,13 +29,13 @@ pub(super) struct Needs {
 }
 
 impl Needs {
-    pub(super) fn of(kernel: &Kernel, threads: u32, stack_bytes: u32) -> Self {
+    pub(super) fn of(kernel: &Kernel, workgroup: Workgroup, stack_bytes: u32) -> Self {
         let stack_bytes = if kernel.dynamic_stack { stack_bytes } else { 0 };
         Self {
-            waves: threads.div_ceil(kernel.wave_size),
+            waves: workgroup.threads.div_ceil(kernel.wave_size),
             wave_size: kernel.wave_size,
             resources: kernel.resource_word(),
-            lds_bytes: kernel.lds_bytes,
+            lds_bytes: kernel.lds_bytes + workgroup.lds_bytes,
             scratch_per_lane: kernel.scratch_bytes.max(stack_bytes),
         }
     }
