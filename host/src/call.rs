@@ -3,7 +3,7 @@
 use wavelock::launch::{Arg, Param};
 
 use crate::declaration::Declaration;
-use crate::memory::{self, Block};
+use crate::memory::{self, Block, Region};
 use crate::{Call, Remote};
 
 /// A call that is put together by hand, for a kernel that was not written with `#[kernel]`.
@@ -102,16 +102,11 @@ impl<'a> RawCall<'a> {
 
     /// The memory that the arguments point to.
     pub(crate) fn blocks(&self) -> impl Iterator<Item = &Block> {
-        self.pointers().map(|(block, _)| block)
+        self.regions().map(|(region, _)| region.block())
     }
 
-    /// The part of it that the kernel must have to itself.
-    pub(crate) fn exclusive_blocks(&self) -> impl Iterator<Item = &Block> {
-        self.pointers()
-            .filter_map(|(block, exclusive)| exclusive.then_some(block))
-    }
-
-    fn pointers(&self) -> impl Iterator<Item = (&Block, bool)> {
+    /// The bytes that each pointer names, and whether the kernel must have them to itself.
+    pub(crate) fn regions(&self) -> impl Iterator<Item = (&Region, bool)> {
         self.arguments
             .iter()
             .filter_map(|argument| match *argument {
@@ -119,7 +114,7 @@ impl<'a> RawCall<'a> {
                     owner, exclusive, ..
                 } => {
                     // SAFETY: the tag is that of a `Remote` that `self` borrows.
-                    Some((unsafe { memory::block_of(owner) }, exclusive))
+                    Some((unsafe { memory::region_of(owner) }, exclusive))
                 }
                 Arg::Scalar { .. } | Arg::Bytes(_) => None,
             })

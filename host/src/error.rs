@@ -122,6 +122,10 @@ pub enum Error {
     /// A length that no memory can hold, or that differs from the buffer's.
     #[error("{0}")]
     BadLength(String),
+    /// A transfer overlaps another use of the same bytes, and one of the two writes. The borrow
+    /// checker rules that out, unless a slice has been moved out of its borrow, as `mem::swap` can.
+    #[error("the memory is in use through an overlapping buffer; wait until that use has ended")]
+    InUse,
     /// Device memory holds a `bool` or an enum with none of its values, so it was not read.
     #[error(
         "value {index} on the device is not a valid `{type_name}`; look for unsafe code or a \

@@ -99,7 +99,7 @@ impl Module {
             .iter()
             .map(|(call, shape)| self.dispatch(call, *shape));
         let dispatches = dispatches.collect::<Result<Vec<_>>>()?;
-        let _exclusive = claim_buffers(&launch)?;
+        let _claims = claim_buffers(&launch)?;
         let shares_memory = calls().flat_map(RawCall::blocks).any(Block::is_shared);
         let schedule = Schedule {
             seed: launch.seed,
@@ -230,16 +230,16 @@ impl Module {
     }
 }
 
-/// Reserves each buffer that a kernel borrows mutably, for as long as the launch waits or runs.
+/// Reserves the memory that each kernel borrows, for as long as the launch waits or runs.
 fn claim_buffers<'a>(launch: &'a Launch<'_>) -> Result<Vec<Claim<'a>>> {
     let mut claims = Vec::new();
     for (call, _) in &launch.calls {
-        for block in call.exclusive_blocks() {
-            claims.push(block.claim().ok_or_else(|| {
+        for (region, exclusive) in call.regions() {
+            claims.push(region.claim(exclusive).ok_or_else(|| {
                 Error::BadArguments {
                     kernel: call.name.to_owned(),
-                    reason: "a clone of this call is being launched too, and both would write one \
-                         `&mut` buffer; launch them one after another, or give each its own"
+                    reason: "a clone of this call, or another use of its memory, is under way, and one of them \
+                         has it as `&mut`; run them one after another, or give each its own buffer"
                         .into(),
                 }
             })?);

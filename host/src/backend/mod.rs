@@ -47,6 +47,16 @@ pub(crate) trait Runtime: Send + Sync {
     /// `bytes` bytes lie within one allocation at `from`, and are zeroed and writable at `to`.
     unsafe fn download(&self, to: *mut u8, from: u64, bytes: usize) -> Result<()>;
 
+    /// # Safety
+    ///
+    /// `bytes` bytes lie within one allocation at `address`.
+    unsafe fn zero(&self, address: u64, bytes: usize) -> Result<()>;
+
+    /// # Safety
+    ///
+    /// `bytes` bytes lie within one allocation at `to` and at `from`, and do not overlap.
+    unsafe fn copy(&self, to: u64, from: u64, bytes: usize) -> Result<()>;
+
     /// Checks and loads `code`, which was read from `path` if there is one.
     fn load(self: Arc<Self>, code: &[u8], path: Option<&Path>) -> Result<Box<dyn Program>>;
 }

@@ -25,8 +25,8 @@ const WATCH_INTERVAL: Duration = Duration::from_millis(5);
 /// Lets kernels stop as they would on a GPU, before the run is cancelled.
 const GRACE: Duration = Duration::from_secs(3);
 
-/// An upload goes through a copy. In pieces, that stays in the cache and takes no memory to speak of.
-const UPLOAD_PIECE: usize = 64 << 10;
+/// A transfer goes through a copy. In pieces, that stays in the cache and takes no memory to speak of.
+const PIECE: usize = 64 << 10;
 
 pub(super) struct Sim {
     info: DeviceInfo,
@@ -141,7 +141,7 @@ impl Runtime for Sim {
         // SAFETY: the caller vouches for the range, though not that it is initialised.
         let from = unsafe { slice::from_raw_parts(from.cast::<MaybeUninit<u8>>(), bytes) };
         let mut machine = lock(&self.machine);
-        for (to, piece) in (to..).step_by(UPLOAD_PIECE).zip(from.chunks(UPLOAD_PIECE)) {
+        for (to, piece) in (to..).step_by(PIECE).zip(from.chunks(PIECE)) {
             machine.gpu.write(to, freeze(&mut piece.to_vec()))?;
         }
         Ok(())
@@ -151,6 +151,23 @@ impl Runtime for Sim {
         // SAFETY: the caller vouches for the range, and has initialised it.
         let to = unsafe { slice::from_raw_parts_mut(to, bytes) };
         Ok(lock(&self.machine).gpu.read(from, to)?)
+    }
+
+    unsafe fn zero(&self, address: u64, bytes: usize) -> Result<()> {
+        let (mut machine, zeros) = (lock(&self.machine), vec![0; bytes.min(PIECE)]);
+        for (offset, len) in pieces(bytes) {
+            machine.gpu.write(address + offset, &zeros[..len])?;
+        }
+        Ok(())
+    }
+
+    unsafe fn copy(&self, to: u64, from: u64, bytes: usize) -> Result<()> {
+        let (mut machine, mut piece) = (lock(&self.machine), vec![0; bytes.min(PIECE)]);
+        for (offset, len) in pieces(bytes) {
+            machine.gpu.read(from + offset, &mut piece[..len])?;
+            machine.gpu.write(to + offset, &piece[..len])?;
+        }
+        Ok(())
     }
 
     fn load(self: Arc<Self>, code: &[u8], _: Option<&Path>) -> Result<Box<dyn Program>> {
@@ -163,6 +180,13 @@ impl Runtime for Sim {
             sim: self,
         }))
     }
+}
+
+/// The offset and the length of each piece of a transfer.
+fn pieces(bytes: usize) -> impl Iterator<Item = (u64, usize)> {
+    (0..bytes)
+        .step_by(PIECE)
+        .map(move |offset| (offset as u64, PIECE.min(bytes - offset)))
 }
 
 /// A test opens a fresh device for each seed. Clones of a `CodeObject` share their decoded

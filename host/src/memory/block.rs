@@ -1,23 +1,30 @@
-use std::alloc::Layout;
-use std::ptr::NonNull;
-use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::{Acquire, Release};
+//! One allocation, and who is using which of its bytes.
 
-use crate::Result;
+use std::alloc::Layout;
+use std::ops::Range;
+use std::ptr::NonNull;
+use std::sync::{Arc, Mutex};
+
 use crate::backend::{ALIGNMENT, Allocation, Place, Runtime};
+use crate::{Result, lock};
 
 /// Zeroed bytes with any layout, which are freed on drop.
 pub(crate) struct Block {
-    runtime: Arc<dyn Runtime>,
+    pub(super) runtime: Arc<dyn Runtime>,
     /// `None` for no bytes, which the runtimes refuse to allocate.
     allocation: Option<Allocation>,
     layout: Layout,
-    claimed: AtomicBool,
+    uses: Mutex<Vec<Use>>,
 }
 
-/// One kernel's right to write a block, until this is dropped.
-pub(crate) struct Claim<'a>(&'a Block);
+#[derive(Clone, PartialEq)]
+struct Use {
+    bytes: Range<usize>,
+    exclusive: bool,
+}
+
+/// The right of one kernel or one copy to use some bytes of a block, until this is dropped.
+pub(crate) struct Claim<'a>(&'a Block, Use);
 
 impl Block {
     pub(crate) fn new(runtime: &Arc<dyn Runtime>, layout: Layout, place: Place) -> Result<Self> {
@@ -30,7 +37,7 @@ impl Block {
             runtime: Arc::clone(runtime),
             allocation,
             layout,
-            claimed: AtomicBool::new(false),
+            uses: Mutex::default(),
         })
     }
 
@@ -44,11 +51,22 @@ impl Block {
         Arc::ptr_eq(&self.runtime, runtime)
     }
 
-    /// `None` if another kernel has it. The borrow checker would rule that out, but for a cloned
-    /// `RawCall`.
-    pub(crate) fn claim(&self) -> Option<Claim<'_>> {
-        // Pairs with the release in `Claim::drop`.
-        (!self.claimed.swap(true, Acquire)).then(|| Claim(self))
+    pub(super) fn size(&self) -> usize {
+        self.layout.size()
+    }
+
+    pub(super) fn claim(&self, bytes: Range<usize>, exclusive: bool) -> Option<Claim<'_>> {
+        let conflicts = |other: &Use| {
+            let overlaps = bytes.start.max(other.bytes.start) < bytes.end.min(other.bytes.end);
+            overlaps && (exclusive || other.exclusive)
+        };
+        let mut uses = lock(&self.uses);
+        if uses.iter().any(conflicts) {
+            return None;
+        }
+        let new = Use { bytes, exclusive };
+        uses.push(new.clone());
+        Some(Claim(self, new))
     }
 
     pub(crate) fn is_shared(&self) -> bool {
@@ -65,40 +83,14 @@ impl Block {
         // because a mapping keeps the offset within a page, and in practice the whole address.
         unsafe { start.add((self.address() - allocation.address) as usize) }
     }
-
-    /// Fills the block with the bytes of `value`, which is of its size.
-    pub(super) fn upload<T: ?Sized>(&self, value: &T) -> Result<()> {
-        let bytes = self.layout.size();
-        assert_eq!(size_of_val(value), bytes);
-        if bytes == 0 {
-            return Ok(());
-        }
-        // SAFETY: both are `bytes` long.
-        unsafe {
-            self.runtime
-                .upload(self.address(), (&raw const *value).cast(), bytes)
-        }
-    }
-
-    /// # Safety
-    ///
-    /// `to` is writable for the block's size.
-    pub(super) unsafe fn download(&self, to: *mut u8) -> Result<()> {
-        let bytes = self.layout.size();
-        if bytes == 0 {
-            return Ok(());
-        }
-        // SAFETY: both are `bytes` long.
-        unsafe {
-            to.write_bytes(0, bytes);
-            self.runtime.download(to, self.address(), bytes)
-        }
-    }
 }
 
 impl Drop for Claim<'_> {
     fn drop(&mut self) {
-        self.0.claimed.store(false, Release);
+        let mut uses = lock(&self.0.uses);
+        if let Some(index) = uses.iter().position(|each| *each == self.1) {
+            uses.swap_remove(index);
+        }
     }
 }
 

@@ -1,6 +1,7 @@
 use std::alloc::Layout;
-use std::fmt;
+use std::mem::MaybeUninit;
 use std::ops::{Deref, DerefMut};
+use std::{fmt, iter, ptr};
 
 use wavelock::DeviceData;
 
@@ -8,7 +9,14 @@ use super::{Owned, validate};
 use crate::backend::Place;
 use crate::{Device, Error, Remote, Result};
 
+/// What [`Buffer::fill`] uploads, before the device copies that. Up to here, a transfer's time is
+/// mostly its overhead.
+const FILL_PIECE: usize = 16 << 10;
+
 /// A slice in device memory. A kernel takes it as `&[T]`.
+///
+/// Each method works on a range too, through [`slice`](Self::slice) or
+/// [`slice_mut`](Self::slice_mut).
 ///
 /// ```
 /// # let device = wavelock_host::Options::new().backend(wavelock_host::Backend::Sim).open(&[])?;
@@ -17,7 +25,7 @@ use crate::{Device, Error, Remote, Result};
 /// assert_eq!(numbers.read()?, [4, 5, 6]);
 /// # Ok::<(), wavelock_host::Error>(())
 /// ```
-pub struct Buffer<T>(Owned<[T]>);
+pub struct Buffer<T>(pub(super) Owned<[T]>);
 
 impl Device {
     /// Copies `values` to the device.
@@ -34,7 +42,7 @@ impl Device {
     ) -> Result<Buffer<T>> {
         let values: Vec<T> = values.into_iter().collect();
         let buffer = self.zeroed_buffer(values.len())?;
-        buffer.0.block().upload(&values[..])?;
+        buffer.0.region().upload(&values[..])?;
         Ok(buffer)
     }
 
@@ -52,9 +60,9 @@ impl<T: DeviceData> Buffer<T> {
     /// Copies the values to the host.
     pub fn read(&self) -> Result<Vec<T>> {
         let mut values = Vec::<T>::with_capacity(self.len());
-        // SAFETY: the vector has room for the block, and its bytes are checked first.
+        // SAFETY: the vector has room for the region, and its bytes are checked first.
         unsafe {
-            self.0.block().download(values.as_mut_ptr().cast())?;
+            self.0.region().download(values.as_mut_ptr().cast())?;
             validate(values.as_ptr(), self.len())?;
             values.set_len(self.len());
         }
@@ -66,13 +74,74 @@ impl<T: DeviceData> Buffer<T> {
     where
         T: Copy,
     {
-        if values.len() != self.len() {
-            let (len, given) = (self.len(), values.len());
+        self.check_len(values.len())?;
+        self.0.region().upload(values)
+    }
+
+    /// Like [`write`](Self::write), and the way for values that are not `Copy`, such as locks.
+    pub fn write_from(&mut self, values: impl IntoIterator<Item = T>) -> Result<()> {
+        // One too many is enough to refuse an iterator that never ends.
+        let values = Vec::from_iter(values.into_iter().take(self.len().saturating_add(1)));
+        if values.len() > self.len() {
             return Err(Error::BadLength(format!(
-                "cannot write {given} values to a buffer of {len}; make a new buffer"
+                "cannot write more than {0} values to a buffer of {0}; make a new buffer",
+                self.len()
             )));
         }
-        self.0.block().upload(values)
+        self.check_len(values.len())?;
+        self.0.region().upload(&values[..])
+    }
+
+    /// Sets every element to `value`, which need not be `Copy`. So it also resets locks that a
+    /// failed launch has left held:
+    ///
+    /// ```
+    /// use wavelock::Mutex;
+    ///
+    /// # let device = wavelock_host::Options::new().backend(wavelock_host::Backend::Sim).open(&[])?;
+    /// let mut distances = device.zeroed_buffer::<Mutex<u32>>(1000)?;
+    /// distances.fill(Mutex::new(u32::MAX))?;
+    /// # assert_eq!(distances.read()?.remove(999).into_inner(), u32::MAX);
+    /// # Ok::<(), wavelock_host::Error>(())
+    /// ```
+    pub fn fill(&mut self, value: T) -> Result<()> {
+        // SAFETY: a copy in a `MaybeUninit` is only bytes.
+        let copy = || unsafe { ptr::read((&raw const value).cast::<MaybeUninit<T>>()) };
+        let count = FILL_PIECE.div_ceil(size_of::<T>().max(1)).min(self.len());
+        self.0
+            .region()
+            .repeat(&Vec::from_iter(iter::repeat_with(copy).take(count)))
+    }
+
+    /// Sets every byte to zero, as in a new [`zeroed_buffer`](Device::zeroed_buffer): each number
+    /// is 0, and each lock is unlocked.
+    pub fn zero(&mut self) -> Result<()> {
+        self.0.region().zero()
+    }
+
+    /// Replaces the values with those of `source`, which has as many, without their leaving the
+    /// device.
+    pub fn copy_from(&mut self, source: &Self) -> Result<()> {
+        self.check_len(source.len())?;
+        let (to, from) = (self.0.region(), source.0.region());
+        if !from.block().belongs_to(&to.block().runtime) {
+            return Err(Error::Unsupported(
+                "cannot copy from the memory of another `Device`; `read` it, and `write` that"
+                    .into(),
+            ));
+        }
+        to.copy_from(from)
+    }
+
+    fn check_len(&self, given: usize) -> Result<()> {
+        let len = self.len();
+        if given != len {
+            return Err(Error::BadLength(format!(
+                "cannot write {given} values to a buffer of {len}; write to a `slice_mut` of it, or \
+                 make a new buffer"
+            )));
+        }
+        Ok(())
     }
 }
 

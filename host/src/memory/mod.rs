@@ -4,7 +4,9 @@ mod block;
 mod buffer;
 mod freeze;
 mod object;
+mod region;
 mod shared;
+mod slice;
 
 use std::alloc::Layout;
 
@@ -14,13 +16,15 @@ pub(crate) use self::block::{Block, Claim};
 pub use self::buffer::Buffer;
 pub(crate) use self::freeze::freeze;
 pub use self::object::Object;
+pub(crate) use self::region::Region;
 pub use self::shared::Shared;
+pub use self::slice::{Slice, SliceMut};
 use crate::backend::Place;
 use crate::{Device, Error, Remote, Result};
 
-/// A [`Remote`] that owns its memory: its `owner` tag is the address of a boxed [`Block`].
+/// A [`Remote`] that owns its memory: its `owner` tag is the address of a boxed [`Region`].
 ///
-/// The block cannot simply lie beside it, because `DerefMut` lets safe code swap two `Remote`s.
+/// The region cannot simply lie beside it, because `DerefMut` lets safe code swap two `Remote`s.
 struct Owned<T: ?Sized> {
     remote: Remote<T>,
 }
@@ -29,24 +33,31 @@ impl<T: ?Sized> Owned<T> {
     /// `layout` is that of a `T` with `len` elements, which is `DeviceData` or a slice of it.
     fn zeroed(device: &Device, layout: Layout, len: usize, place: Place) -> Result<Self> {
         let block = Block::new(&device.runtime, layout, place)?;
-        let address = block.address();
-        let owner = Box::into_raw(Box::new(block)) as u64;
-        // SAFETY: the block is new and aligned, zeros are valid `DeviceData`, and the block is
-        // freed only when this `Remote` is dropped.
-        let remote = unsafe { Remote::new(address, len, owner) };
-        Ok(Self { remote })
+        // SAFETY: the block is aligned, and zeros are valid `DeviceData`.
+        Ok(unsafe { Self::new(Region::whole(block), len) })
     }
 
-    fn block(&self) -> &Block {
+    /// # Safety
+    ///
+    /// `region` holds a `T`, of `len` elements if it is a slice.
+    unsafe fn new(region: Region, len: usize) -> Self {
+        let address = region.address();
+        let owner = Box::into_raw(Box::new(region)) as u64;
+        // SAFETY: the region lives until this `Remote` is dropped, and each launch claims it.
+        let remote = unsafe { Remote::new(address, len, owner) };
+        Self { remote }
+    }
+
+    fn region(&self) -> &Region {
         // SAFETY: the `Remote` lives as long as `self`.
-        unsafe { block_of(self.remote.owner()) }
+        unsafe { region_of(self.remote.owner()) }
     }
 }
 
 impl<T: ?Sized> Drop for Owned<T> {
     fn drop(&mut self) {
-        // SAFETY: `zeroed` made the tag from a box, and each `Remote` is in exactly one `Owned`.
-        drop(unsafe { Box::from_raw(self.remote.owner() as *mut Block) });
+        // SAFETY: `new` made the tag from a box, and each `Remote` is in exactly one `Owned`.
+        drop(unsafe { Box::from_raw(self.remote.owner() as *mut Region) });
     }
 }
 
@@ -70,7 +81,7 @@ unsafe fn validate<T: DeviceData>(values: *const T, len: usize) -> Result<()> {
 /// # Safety
 ///
 /// `owner` is the tag of a [`Remote`] that is borrowed for `'a`.
-pub(crate) unsafe fn block_of<'a>(owner: u64) -> &'a Block {
-    // SAFETY: only `Owned::zeroed` makes `Remote`s, and the box lives as long as they do.
-    unsafe { &*(owner as *const Block) }
+pub(crate) unsafe fn region_of<'a>(owner: u64) -> &'a Region {
+    // SAFETY: only `Owned::new` makes `Remote`s, and the box lives as long as they do.
+    unsafe { &*(owner as *const Region) }
 }

@@ -44,9 +44,9 @@ impl<T: DeviceData> Object<T> {
     /// Copies the value to the host.
     pub fn read(&self) -> Result<T> {
         let mut value = MaybeUninit::<T>::uninit();
-        // SAFETY: `value` is of the block's size, and its bytes are checked first.
+        // SAFETY: `value` is of the region's size, and its bytes are checked first.
         unsafe {
-            self.0.block().download(value.as_mut_ptr().cast())?;
+            self.0.region().download(value.as_mut_ptr().cast())?;
             validate(value.as_ptr(), 1)?;
             Ok(value.assume_init())
         }
@@ -54,7 +54,7 @@ impl<T: DeviceData> Object<T> {
 
     /// Replaces the value.
     pub fn write(&mut self, value: T) -> Result<()> {
-        self.0.block().upload(&value)
+        self.0.region().upload(&value)
     }
 }
 

@@ -54,7 +54,7 @@ impl Device {
             )));
         }
         let owned = Owned::zeroed(self, Layout::new::<T>(), 1, Place::Host)?;
-        let host = owned.block().host();
+        let host = owned.region().block().host();
         // SAFETY: the block is new, and has the layout of a `T`.
         unsafe {
             host.cast().write(value);
@@ -80,7 +80,7 @@ impl<T> Deref for Shared<T> {
     fn deref(&self) -> &T {
         // SAFETY: the block holds a `T` that is `Sync`, and kernels change it only as another
         // thread could: through `&T`, at system scope.
-        unsafe { self.0.block().host().cast().as_ref() }
+        unsafe { self.0.region().block().host().cast().as_ref() }
     }
 }
 

@@ -99,3 +99,14 @@ unsafe extern "C" fn hipMemcpyDtoHAsync(
     stream.wait();
     status(gpu::read(from, to).or(Err(Status::INVALID_VALUE)))
 }
+
+/// Like the real one, it refuses a range that runs past the end of its allocation. What that makes
+/// of ranges that overlap is undefined.
+#[unsafe(no_mangle)]
+extern "C" fn hipMemcpyDtoDAsync(to: u64, from: u64, len: usize, stream: &Stream) -> Status {
+    assert!(to.abs_diff(from) >= len as u64, "the ranges overlap");
+    let mut bytes = vec![0; len];
+    stream.wait();
+    let copied = gpu::read(from, &mut bytes).and_then(|()| gpu::write(to, &bytes));
+    status(copied.or(Err(Status::INVALID_VALUE)))
+}

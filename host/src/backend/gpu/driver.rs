@@ -60,6 +60,7 @@ pub(crate) trait Driver: Send + Sync + 'static {
     unsafe fn zero(&self, address: u64, bytes: usize, stream: Handle) -> Result<()>;
     unsafe fn upload(&self, to: u64, from: *const u8, bytes: usize, stream: Handle) -> Result<()>;
     unsafe fn download(&self, to: *mut u8, from: u64, bytes: usize, stream: Handle) -> Result<()>;
+    unsafe fn copy(&self, to: u64, from: u64, bytes: usize, stream: Handle) -> Result<()>;
 
     /// Checks and loads `code`, which was read from `path` if there is one. The caller keeps `code`
     /// alive until it unloads the module.

@@ -72,7 +72,7 @@ impl Runtime for Gpu {
         unsafe {
             match allocation.host() {
                 Some(host) => host.write_bytes(0, bytes),
-                None => self.transfer(|d, stream| d.zero(allocation.address, bytes, stream))?,
+                None => self.zero(allocation.address, bytes)?,
             }
         }
         Ok(allocation)
@@ -91,6 +91,16 @@ impl Runtime for Gpu {
     unsafe fn download(&self, to: *mut u8, from: u64, bytes: usize) -> Result<()> {
         // SAFETY: as in `upload`.
         self.transfer(|driver, stream| unsafe { driver.download(to, from, bytes, stream) })
+    }
+
+    unsafe fn zero(&self, address: u64, bytes: usize) -> Result<()> {
+        // SAFETY: as in `upload`.
+        self.transfer(|driver, stream| unsafe { driver.zero(address, bytes, stream) })
+    }
+
+    unsafe fn copy(&self, to: u64, from: u64, bytes: usize) -> Result<()> {
+        // SAFETY: as in `upload`.
+        self.transfer(|driver, stream| unsafe { driver.copy(to, from, bytes, stream) })
     }
 
     fn load(self: Arc<Self>, code: &[u8], path: Option<&Path>) -> Result<Box<dyn Program>> {

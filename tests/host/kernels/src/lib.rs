@@ -140,3 +140,14 @@ pub fn roll_call(roll: &Atomic<u32>, workgroups: u32) {
 pub fn gather(barrier: &GridBarrier) {
     barrier.wait();
 }
+
+/// Adds 1 under each lock, or else panics under the first.
+#[kernel]
+pub fn add_to_each(locks: &[Mutex<u64>], fail: bool) {
+    for lock in locks {
+        lock.with(|value| {
+            assert!(!fail);
+            *value += 1;
+        });
+    }
+}

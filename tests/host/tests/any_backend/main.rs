@@ -1,5 +1,6 @@
 //! What holds on every back end. `WAVELOCK_BACKEND` chooses the one to test.
 
+mod buffers;
 mod checks;
 mod launching;
 mod memory;

@@ -163,6 +163,11 @@ impl Driver for Cuda {
         unsafe { cuda!(cuMemcpyDtoHAsync_v2(to.cast(), from, bytes, stream.raw())) }
     }
 
+    unsafe fn copy(&self, to: u64, from: u64, bytes: usize, stream: Handle) -> Result<()> {
+        // SAFETY: the trait's contract.
+        unsafe { cuda!(cuMemcpyDtoDAsync_v2(to, from, bytes, stream.raw())) }
+    }
+
     fn load(&self, code: &[u8], _: Option<&Path>) -> Result<Box<dyn Loaded>> {
         // The driver sets the stack aside at once for every thread that the GPU holds, which comes
         // to gigabytes. So only code that may use it pays for it.

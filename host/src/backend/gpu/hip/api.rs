@@ -47,6 +47,7 @@ declare! {
     hipHostFree(*mut c_void);
     hipMemsetAsync(*mut c_void, c_int, usize, hipStream_t);
     hipMemcpyHtoDAsync(hipDeviceptr_t, *mut c_void, usize, hipStream_t);
+    hipMemcpyDtoDAsync(hipDeviceptr_t, hipDeviceptr_t, usize, hipStream_t);
     hipMemcpyDtoHAsync(*mut c_void, hipDeviceptr_t, usize, hipStream_t);
 
     hipModuleLoad(*mut hipModule_t, *const c_char);

@@ -114,6 +114,11 @@ impl Driver for Hip {
         }
     }
 
+    unsafe fn copy(&self, to: u64, from: u64, bytes: usize, stream: Handle) -> Result<()> {
+        // SAFETY: the trait's contract.
+        unsafe { hip!(hipMemcpyDtoDAsync(to as _, from as _, bytes, stream.raw())) }
+    }
+
     fn load(&self, code: &[u8], path: Option<&Path>) -> Result<Box<dyn Loaded>> {
         Ok(Box::new(HipModule::load(&self.device, code, path)?))
     }

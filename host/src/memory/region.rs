@@ -1,0 +1,113 @@
+//! The part of a block that one `Remote` names.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::block::{Block, Claim};
+use crate::{Error, Result};
+
+/// Some bytes of a block, which lives as long as any of its regions.
+///
+/// Regions overlap where one is a slice of another. The borrow checker keeps those from being used
+/// together, but safe code can swap a slice's `Remote` out of its borrow, or clone a `RawCall`. So
+/// each use [claims](Self::claim) its bytes too.
+pub(crate) struct Region {
+    block: Arc<Block>,
+    bytes: Range<usize>,
+}
+
+impl Region {
+    pub(super) fn whole(block: Block) -> Self {
+        let (bytes, block) = (0..block.size(), Arc::new(block));
+        Self { block, bytes }
+    }
+
+    /// Those of its `bytes`, which are counted from its own start.
+    pub(super) fn part(&self, bytes: Range<usize>) -> Self {
+        assert!(bytes.start <= bytes.end && bytes.end <= self.bytes.len());
+        Self {
+            block: Arc::clone(&self.block),
+            bytes: self.bytes.start + bytes.start..self.bytes.start + bytes.end,
+        }
+    }
+
+    pub(crate) fn block(&self) -> &Block {
+        &self.block
+    }
+
+    pub(super) fn address(&self) -> u64 {
+        self.block.address() + self.bytes.start as u64
+    }
+
+    /// `None` if that would share some bytes with a use that is `exclusive`, or has them so.
+    pub(crate) fn claim(&self, exclusive: bool) -> Option<Claim<'_>> {
+        self.block.claim(self.bytes.clone(), exclusive)
+    }
+
+    /// Runs `transfer` on the address and the length, under a claim, unless there are no bytes.
+    fn transfer(
+        &self,
+        writes: bool,
+        transfer: impl FnOnce(u64, usize) -> Result<()>,
+    ) -> Result<()> {
+        let _claim = self.claim(writes).ok_or(Error::InUse)?;
+        match self.bytes.len() {
+            0 => Ok(()),
+            len => transfer(self.address(), len),
+        }
+    }
+
+    /// Fills it with the bytes of `value`, which is of its size.
+    pub(super) fn upload<T: ?Sized>(&self, value: &T) -> Result<()> {
+        assert_eq!(size_of_val(value), self.bytes.len());
+        let from = (&raw const *value).cast();
+        // SAFETY: both are `len` long.
+        self.transfer(true, |to, len| unsafe {
+            self.block.runtime.upload(to, from, len)
+        })
+    }
+
+    /// # Safety
+    ///
+    /// `to` is writable for the region's size.
+    pub(super) unsafe fn download(&self, to: *mut u8) -> Result<()> {
+        // SAFETY: both are `len` long.
+        self.transfer(false, |from, len| unsafe {
+            to.write_bytes(0, len);
+            self.block.runtime.download(to, from, len)
+        })
+    }
+
+    pub(super) fn zero(&self) -> Result<()> {
+        // SAFETY: the bytes are within the block.
+        self.transfer(true, |to, len| unsafe { self.block.runtime.zero(to, len) })
+    }
+
+    /// Fills it with the bytes of `source`, which is of its size and on its device.
+    pub(super) fn copy_from(&self, source: &Self) -> Result<()> {
+        assert_eq!(source.bytes.len(), self.bytes.len());
+        assert!(source.block.belongs_to(&self.block.runtime));
+        let _source = source.claim(false).ok_or(Error::InUse)?;
+        // SAFETY: both are `len` long, and the two claims show that they do not overlap.
+        self.transfer(true, |to, len| unsafe {
+            self.block.runtime.copy(to, source.address(), len)
+        })
+    }
+
+    /// Fills it with copies of `values`, the last of which may be cut short.
+    pub(super) fn repeat<T>(&self, values: &[T]) -> Result<()> {
+        let runtime = &self.block.runtime;
+        self.transfer(true, |start, len| {
+            let mut filled = size_of_val(values).min(len);
+            // SAFETY: that many bytes are in both.
+            unsafe { runtime.upload(start, values.as_ptr().cast(), filled) }?;
+            while filled < len {
+                let more = filled.min(len - filled);
+                // SAFETY: the source ends before the target starts, which ends within the region.
+                unsafe { runtime.copy(start + filled as u64, start, more) }?;
+                filled += more;
+            }
+            Ok(())
+        })
+    }
+}
