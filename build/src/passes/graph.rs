@@ -1,9 +1,10 @@
 //! A function's control-flow graph, with its blocks as numbers. The entry is block 0.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 pub(super) type Blocks = BTreeSet<usize>;
 
+#[derive(Clone)]
 pub(crate) struct Graph {
     pub(super) successors: Vec<Vec<usize>>,
     pub(super) predecessors: Vec<Vec<usize>>,
@@ -78,6 +79,30 @@ impl Graph {
         }
         found
     }
+
+    pub(super) fn with_edge(&self, from: usize, to: usize) -> Self {
+        let mut successors = self.successors.clone();
+        successors[from].push(to);
+        Self::new(successors)
+    }
+
+    /// The first block from `start` on to which `from`, a block of `region`, can have an edge
+    /// without changing which loops the blocks outside `region` are in. That is `start` itself,
+    /// unless `region` has several ways in. There is none if `from` already leads there.
+    pub(super) fn join_for(&self, region: &Blocks, from: usize, start: usize) -> Option<usize> {
+        let loops_outside = |graph: &Self| {
+            let loops = graph.loops().into_iter();
+            let loops = loops.map(|(header, body)| (header, &body - region));
+            BTreeMap::from_iter(loops.filter(|(_, body)| !body.is_empty()))
+        };
+        let reached = Blocks::from_iter(self.reverse_postorder(from));
+        let loops = loops_outside(self);
+        let onward = self.reverse_postorder(start).into_iter();
+        onward
+            .filter(|at| !region.contains(at))
+            .take_while(|at| !reached.contains(at))
+            .find(|&to| loops_outside(&self.with_edge(from, to)) == loops)
+    }
 }
 
 #[cfg(test)]
@@ -100,5 +125,15 @@ mod tests {
     fn a_block_that_can_go_round_a_loop_is_bound_for_nothing() {
         assert_eq!(nested().bound_for(vec![7]), Blocks::from([6, 7]));
         assert_eq!(nested().bound_for(vec![5, 7]), Blocks::from([5, 6, 7]));
+    }
+
+    /// `if a || list.any(b) { loop {} }`: 0 and 2 branch to the closed loop 4..=5, 1..=2 is the
+    /// search, and 3 follows.
+    #[test]
+    fn a_join_neither_makes_a_loop_nor_enters_one() {
+        let edges: [&[usize]; 6] = [&[4, 1], &[2, 3], &[4, 1], &[], &[5], &[4]];
+        let (graph, region) = (Graph::new(edges.map(Vec::from).into()), [4, 5].into());
+        assert_eq!(graph.join_for(&region, 5, 1), Some(3));
+        assert_eq!(graph.with_edge(5, 3).join_for(&region, 5, 1), None);
     }
 }

@@ -20,26 +20,41 @@ use std::collections::HashSet;
 use super::graph::Blocks;
 use super::llvm::{Block, Function, Instruction, Module, ending_in};
 
+/// Marks the header of a loop that, as it was written, only a panic leaves.
+const ENDLESS: &str = "wavelock-endless";
+
 pub(super) fn pin(module: &Module) {
     let convergent = Convergent::of(module);
     let all = module.definitions();
     for function in all.filter(|each| convergent.functions.contains(each)) {
         let (blocks, graph) = function.graph();
         let panics = graph.bound_for(ending_in(&blocks, Instruction::is_unreachable));
-        let mut pinned = Blocks::new();
+        let (mut pinned, mut endless) = (Blocks::new(), Blocks::new());
         for (header, body) in graph.loops() {
             if body.iter().any(|&at| convergent.is_in(blocks[at])) {
                 let is_exit = |to: &usize| !body.contains(to) && !panics.contains(to);
                 let exiting = body
                     .iter()
                     .filter(|&&at| graph.successors[at].iter().any(is_exit));
+                if exiting.clone().next().is_none() {
+                    endless.insert(header);
+                }
                 pinned.extend(exiting.chain([&header]));
             }
         }
         for at in pinned {
-            blocks[at].start_with_wave_barrier();
+            let pin = blocks[at].start_with_wave_barrier();
+            if endless.contains(&at) {
+                pin.mark(ENDLESS);
+            }
         }
     }
+}
+
+/// Whether [`pin`] found no way out of the loop that `header` starts. After optimisation, a wait
+/// that is followed by a panic looks the same as such a loop.
+pub(super) fn is_endless(header: Block<'_>) -> bool {
+    header.instructions().any(|each| each.is_marked(ENDLESS))
 }
 
 /// The calls that can reach a convergent intrinsic. The attribute does not say which those are,

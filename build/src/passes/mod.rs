@@ -71,6 +71,6 @@ pub(crate) fn compile(
         "lto<O3>,function(lower-switch)",
         &["--lto-emit-llvm"],
     )?;
-    step(panics::run_in_place, "no-op-module", &[])?;
+    step(panics::run_in_place, "function(mem2reg)", &[])?;
     fs::remove_file(&bitcode).at(&bitcode)
 }

@@ -12,6 +12,7 @@ use std::collections::HashMap;
 
 use super::graph::{Blocks, Graph};
 use super::llvm::{Block, Function, Instruction, Module, ending_in};
+use super::loops;
 
 pub(super) fn run_in_place(module: &Module) {
     for function in module.definitions() {
@@ -51,28 +52,43 @@ fn rejoin_dead_ends(function: Function<'_>) -> Vec<Block<'_>> {
 }
 
 /// A loop whose only way out was a panic now has none, and would be placed last in its turn. So
-/// where one branch leads to such loops, their `panics` get an edge to that branch's other side too.
+/// where a branch leads to such loops, their `panics` get an edge to that branch's other side too.
+///
+/// A loop that was written to run for ever is left alone. With such an edge it could become part of
+/// the loop before it, and the first lanes to leave that one would run it without the rest.
 fn rejoin_closed_loops(function: Function<'_>, panics: &[Block<'_>]) {
     let (blocks, graph) = function.graph();
     let returning = graph.leading_to(ending_in(&blocks, Instruction::is_return), Blocks::new());
-    // A panic has room for one more edge, which goes to the innermost branch that needs it.
-    let mut unused =
-        Blocks::from_iter((0..blocks.len()).filter(|&at| panics.contains(&blocks[at])));
+    let panics = Blocks::from_iter((0..blocks.len()).filter(|&at| panics.contains(&blocks[at])));
+    let endless = Blocks::from_iter((0..blocks.len()).filter(|&at| loops::is_endless(blocks[at])));
+
+    let (mut rejoined, mut edges) = (graph.clone(), Vec::new());
     for (from, side, to) in branches(&graph).into_iter().rev() {
         if returning.contains(&to) {
             continue;
         }
-        let region = Blocks::from_iter(graph.reverse_postorder(to));
-        let entries = region.iter().flat_map(|&at| &graph.predecessors[at]);
-        let inside = Vec::from_iter(unused.intersection(&region).copied());
-        // With a second way in, the new edge would bypass the values that `from` defines.
-        if !inside.is_empty() && entries.filter(|at| !region.contains(at)).eq([&from]) {
-            let join = blocks[from].split_edge(1 - side);
-            for panic in inside {
-                blocks[panic].add_untaken_edge(join);
-                unused.remove(&panic);
+        let other = graph.successors[from][1 - side];
+        let [region, rest] = [to, other].map(|at| Blocks::from_iter(graph.reverse_postorder(at)));
+        // Where both sides end in a panic, it does not matter which runs first.
+        let other_goes_on =
+            returning.contains(&other) || rest.contains(&from) || !rest.is_disjoint(&endless);
+        if other_goes_on && !region.contains(&other) && region.is_disjoint(&endless) {
+            for &panic in region.intersection(&panics) {
+                if let Some(join) = rejoined.join_for(&region, panic, other) {
+                    rejoined = rejoined.with_edge(panic, join);
+                    edges.push((panic, join));
+                }
             }
         }
+    }
+
+    if !edges.is_empty() {
+        // With a second way in, as in `a || b`, an edge bypasses the values that `b` defines.
+        function.spill();
+    }
+    let mut ends = blocks.clone();
+    for (panic, join) in edges {
+        ends[panic] = ends[panic].add_untaken_edge(blocks[join], join);
     }
 }
 

@@ -62,6 +62,7 @@ api! {
     GetStringAttributeAtIndex(Ref, c_uint, *const u8, c_uint) -> Ref;
     AddAttributeAtIndex(Ref, c_uint, Ref);
     RemoveEnumAttributeAtIndex(Ref, c_uint, c_uint);
+    GetCallSiteStringAttribute(Ref, c_uint, *const u8, c_uint) -> Ref;
     AddCallSiteAttribute(Ref, c_uint, Ref);
 
     GetFirstBasicBlock(Ref) -> Ref;
@@ -95,7 +96,8 @@ api! {
     AddIncoming(Ref, *const Ref, *const Ref, c_uint);
     ReplaceAllUsesWith(Ref, Ref);
     TypeOf(Ref) -> Ref;
-    Int1TypeInContext(Ref) -> Ref;
+    Int32TypeInContext(Ref) -> Ref;
+    ConstInt(Ref, u64, c_int) -> Ref;
     GetPoison(Ref) -> Ref;
 
     CreateBuilderInContext(Ref) -> Ref;
@@ -106,6 +108,10 @@ api! {
     BuildBr(Ref, Ref) -> Ref;
     BuildCondBr(Ref, Ref, Ref, Ref) -> Ref;
     BuildPhi(Ref, Ref, *const c_char) -> Ref;
+    BuildAlloca(Ref, Ref, *const c_char) -> Ref;
+    BuildStore(Ref, Ref, Ref) -> Ref;
+    BuildLoad2(Ref, Ref, Ref, *const c_char) -> Ref;
+    BuildICmp(Ref, c_uint, Ref, Ref, *const c_char) -> Ref;
     BuildFreeze(Ref, Ref, *const c_char) -> Ref;
     BuildCall2(Ref, Ref, Ref, *const Ref, c_uint, *const c_char) -> Ref;
 }

@@ -5,7 +5,7 @@ use std::ffi::c_uint;
 use std::ptr;
 
 use super::api::Ref;
-use super::function::{Function, ITSELF, attribute_kind};
+use super::function::{Function, ITSELF, attribute_kind, string_attribute};
 use super::{Value, llvm};
 
 /// A block's handle is also that of the value which a branch names.
@@ -54,7 +54,7 @@ impl<'a> Block<'a> {
 
     /// Inserts a wave barrier, which emits nothing, and marks it as touching none of the
     /// program's memory, so that loads and stores may still be moved past it.
-    pub(crate) fn start_with_wave_barrier(self) {
+    pub(crate) fn start_with_wave_barrier(self) -> Instruction<'a> {
         const NAME: &str = "llvm.amdgcn.wave.barrier";
         /// `memory(inaccessiblemem: readwrite)`.
         const EFFECTS: u64 = 0b11 << 2;
@@ -71,6 +71,7 @@ impl<'a> Block<'a> {
         let kind = attribute_kind(module, "memory");
         let effects = llvm!(module, CreateEnumAttribute(module.context, kind, EFFECTS));
         llvm!(module, AddCallSiteAttribute(call, ITSELF, effects));
+        Instruction(self.0.sibling(call))
     }
 
     /// Puts a new block on the edge to its successor number `side`, and returns that.
@@ -102,19 +103,33 @@ impl<'a> Block<'a> {
         llvm!(self.0.module, BuildBr(builder, to.0.raw));
     }
 
-    /// Makes the jump at its end a branch that could also go to `to`, which has no phi. The branch
-    /// must never be reached, since its condition is arbitrary.
-    pub(crate) fn add_untaken_edge(self, to: Self) {
-        let (module, jump) = (self.0.module, self.terminator());
-        let next = llvm!(module, GetSuccessor(jump.0.raw, 0));
-        jump.delete();
-        let (builder, boolean) = (
-            self.builder(None),
-            llvm!(module, Int1TypeInContext(module.context)),
+    /// Makes the jump at its end a branch that could also go to `to`. The branch must never be
+    /// reached, since its condition is arbitrary, and so is what it gives the phis there.
+    /// Returns a new block on the old edge, which ends with a jump again.
+    ///
+    /// Successive branches need different `tag`s, or LLVM deduces one condition from the other.
+    pub(crate) fn add_untaken_edge(self, to: Self, tag: usize) -> Self {
+        /// `LLVMIntEQ`.
+        const EQUAL: c_uint = 32;
+
+        let (module, next) = (self.0.module, self.split_edge(0));
+        self.terminator().delete();
+        let (builder, name) = (self.builder(None), c"".as_ptr());
+        let word = llvm!(module, Int32TypeInContext(module.context));
+        let poison = llvm!(module, GetPoison(word));
+        let any = llvm!(module, BuildFreeze(builder, poison, name));
+        let tag = llvm!(module, ConstInt(word, tag as u64, 0));
+        let condition = llvm!(module, BuildICmp(builder, EQUAL, any, tag, name));
+        llvm!(
+            module,
+            BuildCondBr(builder, condition, to.0.raw, next.0.raw)
         );
-        let poison = llvm!(module, GetPoison(boolean));
-        let condition = llvm!(module, BuildFreeze(builder, poison, c"".as_ptr()));
-        llvm!(module, BuildCondBr(builder, condition, next, to.0.raw));
+        for phi in to.instructions().take_while(Instruction::is_phi) {
+            let kind = llvm!(module, TypeOf(phi.0.raw));
+            let poison = llvm!(module, GetPoison(kind));
+            llvm!(module, AddIncoming(phi.0.raw, &poison, &self.0.raw, 1));
+        }
+        next
     }
 
     /// Appends a copy of `old` whose operands are `renamed`. A phi keeps only what comes from the
@@ -132,11 +147,11 @@ impl<'a> Block<'a> {
         let (module, builder) = (self.0.module, self.builder(None));
         let new = llvm!(module, InstructionClone(old.0.raw));
         llvm!(module, InsertIntoBuilder(builder, new));
-        for index in 0..llvm!(module, GetNumOperands(new)) as c_uint {
-            let operand = rename(self.0.sibling(llvm!(module, GetOperand(new, index))));
-            llvm!(module, SetOperand(new, index, operand.raw));
+        let new = Instruction(self.0.sibling(new));
+        for (index, (operand, _)) in new.operands(self).into_iter().enumerate() {
+            new.set_operand(index, rename(operand));
         }
-        Instruction(self.0.sibling(new))
+        new
     }
 
     /// A phi that has the type of `like`.
@@ -153,6 +168,25 @@ impl<'a> Block<'a> {
             llvm!(module, AddIncoming(phi, &value.raw, &from.raw, 1));
         }
         Instruction(self.0.sibling(phi))
+    }
+
+    /// Stores `value`, which it defines, in a new variable of `entry`, and returns that.
+    pub(super) fn store(self, value: Value<'a>, entry: Self) -> Value<'a> {
+        let (module, builder) = (self.0.module, entry.builder(entry.instructions().next()));
+        let kind = llvm!(module, TypeOf(value.raw));
+        let variable = llvm!(module, BuildAlloca(builder, kind, c"".as_ptr()));
+        let builder = self.builder(Some(self.terminator()));
+        llvm!(module, BuildStore(builder, value.raw, variable));
+        self.0.sibling(variable)
+    }
+
+    /// Starts it with a load of the `variable` in which `value` was stored.
+    pub(super) fn load(self, value: Value<'a>, variable: Value<'a>) -> Value<'a> {
+        let module = self.0.module;
+        let builder = self.builder(self.instructions().find(|each| !each.is_phi()));
+        let (kind, name) = (llvm!(module, TypeOf(value.raw)), c"".as_ptr());
+        let load = llvm!(module, BuildLoad2(builder, kind, variable.raw, name));
+        self.0.sibling(load)
     }
 
     /// The module's builder, set to insert `before` an instruction or else at the end.
@@ -199,6 +233,19 @@ impl<'a> Instruction<'a> {
             .map(Function)
     }
 
+    /// Gives a call an attribute that means nothing to LLVM.
+    pub(crate) fn mark(self, mark: &str) {
+        let Value { module, raw } = self.0;
+        let mark = string_attribute(module, mark, "");
+        llvm!(module, AddCallSiteAttribute(raw, ITSELF, mark));
+    }
+
+    pub(crate) fn is_marked(self, mark: &str) -> bool {
+        let (Value { module, raw }, text, len) = (self.0, mark.as_ptr(), mark.len() as c_uint);
+        self.is_call()
+            && !llvm!(module, GetCallSiteStringAttribute(raw, ITSELF, text, len)).is_null()
+    }
+
     /// Where a terminator can go.
     pub(super) fn successors(self) -> impl Iterator<Item = Block<'a>> {
         let Value { module, raw } = self.0;
@@ -211,6 +258,23 @@ impl<'a> Instruction<'a> {
             self.0.module,
             SetSuccessor(self.0.raw, side as c_uint, to.0.raw)
         );
+    }
+
+    /// Its operands, each with the block that reads it: `own`, or for a phi the one it comes from.
+    pub(super) fn operands(self, own: Block<'a>) -> Vec<(Value<'a>, Block<'a>)> {
+        if self.is_phi() {
+            return Vec::from_iter(self.incoming().map(|(value, from)| (value, Block(from))));
+        }
+        let Value { module, raw } = self.0;
+        let all = 0..llvm!(module, GetNumOperands(raw)) as c_uint;
+        Vec::from_iter(
+            all.map(|index| (self.0.sibling(llvm!(module, GetOperand(raw, index))), own)),
+        )
+    }
+
+    pub(super) fn set_operand(self, index: usize, value: Value<'a>) {
+        let Value { module, raw } = self.0;
+        llvm!(module, SetOperand(raw, index as c_uint, value.raw));
     }
 
     /// A phi's values, each with the block that it comes from.

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::ffi::c_uint;
 use std::slice;
 
+use super::api::Ref;
 use super::{Block, Module, Value, llvm};
 use crate::passes::graph::Graph;
 
@@ -17,6 +18,15 @@ pub(super) fn attribute_kind(module: &Module, name: &str) -> c_uint {
     llvm!(
         module,
         GetEnumAttributeKindForName(name.as_ptr(), name.len())
+    )
+}
+
+pub(super) fn string_attribute(module: &Module, key: &str, value: &str) -> Ref {
+    let [(key, key_len), (value, value_len)] =
+        [key, value].map(|text| (text.as_ptr(), text.len() as c_uint));
+    llvm!(
+        module,
+        CreateStringAttribute(module.context, key, key_len, value, value_len)
     )
 }
 
@@ -60,12 +70,7 @@ impl<'a> Function<'a> {
     /// Adds an attribute that has a value.
     pub(crate) fn set(self, key: &str, value: &str) {
         let Value { module, raw } = self.0;
-        let [(key, key_len), (value, value_len)] =
-            [key, value].map(|text| (text.as_ptr(), text.len() as c_uint));
-        let attribute = llvm!(
-            module,
-            CreateStringAttribute(module.context, key, key_len, value, value_len)
-        );
+        let attribute = string_attribute(module, key, value);
         llvm!(module, AddAttributeAtIndex(raw, ITSELF, attribute));
     }
 
@@ -114,6 +119,28 @@ impl<'a> Function<'a> {
         };
         let graph = Graph::new(blocks.iter().map(successors).collect());
         (blocks, graph)
+    }
+
+    /// Passes values from block to block through variables, so that a definition need not
+    /// dominate its uses. LLVM's `mem2reg` turns the variables back into values.
+    pub(crate) fn spill(self) {
+        let all = Vec::from_iter(self.blocks());
+        let defined =
+            |block: Block<'a>| block.instructions().map(move |each| (each.value(), block));
+        let homes = HashMap::<_, _>::from_iter(all[1..].iter().copied().flat_map(defined));
+        let (mut variables, mut loads) = (HashMap::new(), HashMap::new());
+        for &block in &all {
+            for user in Vec::from_iter(block.instructions()) {
+                for (index, (value, reader)) in user.operands(block).into_iter().enumerate() {
+                    if let Some(home) = homes.get(&value).filter(|&&home| home != reader) {
+                        let store = || home.store(value, all[0]);
+                        let variable = *variables.entry(value).or_insert_with(store);
+                        let load = || reader.load(value, variable);
+                        user.set_operand(index, *loads.entry((value, reader)).or_insert_with(load));
+                    }
+                }
+            }
+        }
     }
 
     /// Deletes `blocks`, which only each other refer to.

@@ -123,6 +123,21 @@ impl Scene {
         self.leak_if(arrived.load(Relaxed) < all);
     }
 
+    #[inline(always)]
+    fn meet_for_ever(&self) {
+        loop {
+            self.grid_meets(1, || self.barrier.arrive_and_wait());
+            panic_if(self.dies_at(After));
+        }
+    }
+
+    /// What a kernel does that records an error before it gives up.
+    #[inline(always)]
+    fn lock_and_panic(&self) {
+        self.mutexes[0].with(|errors| *errors += 1);
+        panic_if(true);
+    }
+
     /// A `combine`, in which another lane may run the culprit's request. That must get no reply.
     #[inline(always)]
     fn combined(&self, call: impl FnOnce(bool) -> &'static u32) {
@@ -217,11 +232,45 @@ kernels! {
     grid_barrier_timeout => s.grid_meets(round, || s.leak_if(grid_barrier.wait_timeout(PATIENT).is_err()));
     workgroup_barrier => s.workgroup_meets(round, workgroup::barrier);
     syncthreads => s.workgroup_meets(round, || ShareStrategy::Grid.syncthreads());
-    // The optimiser sees that this branch never comes back, though it has loops in it.
+    // Only a panic leaves this branch, which has loops in it.
     certain_panic => {
         if s.dies_at(Inside) {
             s.mutexes[0].with(|_| panic_if(true));
         }
         s.grid_meets(round, || s.barrier.arrive_and_wait());
+    };
+    // The optimiser sees that this one never comes back, and copies the panic into each of the lock's paths.
+    after_unlock => {
+        if s.dies_at(Inside) {
+            s.lock_and_panic();
+        }
+        s.grid_meets(round, || s.barrier.arrive_and_wait());
+    };
+    // Two branches lead to those loops.
+    either_test => {
+        if s.dies_at(Inside) || s.occupied.load(Relaxed) != 0 {
+            s.lock_and_panic();
+        }
+        s.workgroup_meets(round, workgroup::barrier);
+    };
+    // One of the two is in a loop of its own.
+    search => {
+        let is_bad = |count: &Atomic<u32>| count.load(Relaxed) != 0 || s.dies_at(Inside);
+        if s.occupied.load(Relaxed) != 0 || s.arrived_in.iter().take(s.rounds as usize).any(is_bad) {
+            s.lock_and_panic();
+        }
+        s.grid_meets(round, || s.barrier.arrive_and_wait());
+    };
+    // Neither side of the branch returns.
+    before_endless_loop => {
+        if s.dies_at(Inside) {
+            s.lock_and_panic();
+        }
+        s.meet_for_ever();
+    };
+    // Lanes leave the first loop one by one, and must all enter the second together.
+    endless_second_loop => {
+        while !s.occupied.fetch_add(1, Relaxed).is_multiple_of(4) {}
+        s.meet_for_ever();
     };
 }

@@ -31,8 +31,10 @@ macro_rules! table {
 pub(super) const CASES: &[Case] = table! {
     ANYWHERE: with, with_large, with_pseudo, with_nested, try_with, with_timeout, with_both,
         lock_table, guard, combine, combine_mixed, combine_workgroup, with_workgroup, write, read,
-        semaphore_with, acquire_then, condvar_condition, condvar_then, once_lock, certain_panic;
-    OUTSIDE: latch, barrier, grid_barrier, grid_barrier_timeout, workgroup_barrier, syncthreads;
+        semaphore_with, acquire_then, condvar_condition, condvar_then, once_lock, certain_panic,
+        after_unlock, either_test, search, before_endless_loop;
+    OUTSIDE: latch, barrier, grid_barrier, grid_barrier_timeout, workgroup_barrier, syncthreads,
+        endless_second_loop;
 };
 
 /// The culprit is a workgroup's leader, then a later lane of its wave, then the last thread.
