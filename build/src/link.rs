@@ -56,13 +56,14 @@ impl Library<'_> {
                 .with_extension(if target.is_nvidia() { "ptx" } else { "hsaco" });
         let _lock = files::lock(&code)?;
         let root = dir.join("root.rs");
+        let source = format!("{ROOT}// Passes: {:x}\n", passes::fingerprint());
         if files::modified(&code).is_ok_and(|time| time == self.built_at)
-            && fs::read(&root).is_ok_and(|text| text == ROOT.as_bytes())
+            && fs::read(&root).is_ok_and(|text| text == source.as_bytes())
         {
             return Ok(code);
         }
 
-        fs::write(&root, ROOT).at(&root)?;
+        fs::write(&root, source).at(&root)?;
         let mut rustc = toolchain.command("rustc");
         rustc
             .arg(&root)

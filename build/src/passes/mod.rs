@@ -22,6 +22,7 @@ mod loops;
 mod panics;
 
 use std::fs;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::path::Path;
 
 pub(crate) use self::limits::declare_in_ptx;
@@ -32,6 +33,25 @@ use crate::{Target, Toolchain, flags};
 
 /// Has the linker write the program as one module of bitcode, with only its dead code removed.
 pub(crate) const MERGE_ONLY: [&str; 2] = ["--lto-emit-llvm", "--lto-newpm-passes=globaldce"];
+
+/// The text of these passes. Cargo does not know that device code depends on it.
+const SOURCES: [&str; 10] = [
+    include_str!("mod.rs"),
+    include_str!("graph.rs"),
+    include_str!("inlining.rs"),
+    include_str!("limits.rs"),
+    include_str!("loops.rs"),
+    include_str!("panics.rs"),
+    include_str!("llvm/mod.rs"),
+    include_str!("llvm/api.rs"),
+    include_str!("llvm/block.rs"),
+    include_str!("llvm/function.rs"),
+];
+
+/// Changes when the passes do, so that code from an older `wavelock-build` is linked again.
+pub(crate) fn fingerprint() -> u64 {
+    BuildHasherDefault::<DefaultHasher>::new().hash_one(SOURCES)
+}
 
 /// Replaces the bitcode in `file`, which was linked with [`MERGE_ONLY`], with a code object.
 pub(crate) fn compile(
@@ -73,4 +93,21 @@ pub(crate) fn compile(
     )?;
     step(panics::run_in_place, "function(mem2reg)", &[])?;
     fs::remove_file(&bitcode).at(&bitcode)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_fingerprint_covers_every_file() {
+        let passes = Path::new(env!("CARGO_MANIFEST_DIR")).join("src/passes");
+        let folders = [passes.join("llvm"), passes];
+        for entry in folders.iter().flat_map(|dir| fs::read_dir(dir).unwrap()) {
+            let file = entry.unwrap().path();
+            if let Ok(text) = fs::read_to_string(&file) {
+                assert!(SOURCES.contains(&&*text), "add {file:?} to `SOURCES`");
+            }
+        }
+    }
 }
