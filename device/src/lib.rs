@@ -86,14 +86,14 @@ pub mod workgroup;
 
 #[cfg(loom)]
 pub use arch::model;
-pub use barrier::{Arrival, Barrier};
+pub use barrier::{Arrival, Barrier, CompletingBarrier};
 pub use condvar::Condvar;
 pub use data::DeviceData;
 pub use grid_barrier::GridBarrier;
 pub use latch::Latch;
 pub use lock_table::{LockKey, LockTable};
 pub use mailbox::{Fault, clock_ns, stop_requested};
-pub use mutex::{Mutex, MutexGuard, SameLock};
+pub use mutex::{MappedMutexGuard, Mutex, MutexGuard, SameLock};
 pub use once::{Once, OnceLock};
 #[cfg(feature = "bytemuck")]
 pub use pod::Pod;

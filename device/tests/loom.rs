@@ -236,6 +236,45 @@ fn a_barrier_separates_its_rounds() {
     check(for_two, [meet::<0>, meet::<1>], nothing);
 }
 
+#[test]
+fn a_barrier_outlives_a_thread_that_drops_out() {
+    type Shared = (Barrier, Count);
+    let leave = |(barrier, count): &Shared| {
+        count.add();
+        barrier.arrive_and_drop();
+    };
+    let stay = |(barrier, count): &Shared| {
+        (0..3).for_each(|_| barrier.arrive_and_wait());
+        assert_eq!(count.get(), 1);
+    };
+    check(|(barrier, _)| barrier.reset(2), [leave, stay], nothing);
+}
+
+#[test]
+fn a_thread_can_stand_in_for_the_one_that_closes_a_round() {
+    let once = |barrier: &Barrier| drop(barrier.arrive());
+    let for_both = |barrier: &Barrier| {
+        barrier.arrive_and_wait();
+        (0..2).for_each(|_| barrier.arrive_for(2).wait());
+    };
+    check(|barrier| barrier.reset(2), [once, for_both], nothing);
+}
+
+#[test]
+fn a_completion_runs_between_the_arrivals_and_the_waits() {
+    fn meet<const ME: usize>((barrier, counts): &(Barrier, [Count; 2])) {
+        counts[ME].add();
+        let add_to_all = || counts.iter().for_each(Count::add);
+        barrier.with_completion(add_to_all).arrive_and_wait();
+        assert_eq!(counts[1 - ME].get(), 2);
+    }
+    check(
+        |(barrier, _)| barrier.reset(2),
+        [meet::<0>, meet::<1>],
+        nothing,
+    );
+}
+
 type Signal = (Mutex<bool>, Condvar);
 
 fn signal((ready, changed): &Signal) {

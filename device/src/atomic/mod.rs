@@ -147,6 +147,41 @@ impl<T: Value, S: Scope> Atomic<T, S> {
         self.compare_exchange(current, new, success, failure)
     }
 
+    /// Replaces the value with what `f` makes of it, unless that is `None`. Returns the old value,
+    /// in `Ok` if it wrote. `f` is called again whenever another thread has got in between.
+    ///
+    /// ```
+    /// use wavelock::atomic::{Atomic, Ordering::Relaxed};
+    ///
+    /// let stock: Atomic<u32> = Atomic::new(3);
+    /// assert_eq!(stock.fetch_update(Relaxed, Relaxed, |n| n.checked_sub(2)), Ok(3));
+    /// assert_eq!(stock.fetch_update(Relaxed, Relaxed, |n| n.checked_sub(2)), Err(1));
+    /// ```
+    ///
+    /// # Panics
+    /// If `fetch` is `Release` or `AcqRel`.
+    ///
+    /// # Progress
+    /// Any lanes may call it, since some thread succeeds in each round. But N threads that update
+    /// one value make up to N² attempts between them; a [`Mutex`](crate::Mutex) queues them.
+    #[inline(always)]
+    #[track_caller]
+    pub fn fetch_update(
+        &self,
+        set: impl Order,
+        fetch: impl Order,
+        mut f: impl FnMut(T) -> Option<T>,
+    ) -> Result<T, T> {
+        let mut old = self.load(fetch);
+        while let Some(new) = f(old) {
+            match self.compare_exchange(old, new, set, fetch) {
+                Ok(old) => return Ok(old),
+                Err(seen) => old = seen,
+            }
+        }
+        Err(old)
+    }
+
     /// Adds `value` and returns the old value.
     #[inline(always)]
     pub fn fetch_add(&self, value: T, order: impl Order) -> T {
@@ -195,13 +230,9 @@ impl<T: Value, S: Scope> Atomic<T, S> {
         T::from_bits(unsafe { Word::update(self.word(), op, value, S::LEVEL, order) })
     }
 
-    /// Safe among the lanes of a wave: some lane succeeds in each round, and holds nothing after.
     #[inline(always)]
     fn retry(&self, f: impl Fn(T) -> T, order: impl Order) -> T {
-        let mut old = self.load(Ordering::Relaxed);
-        while let Err(seen) = self.compare_exchange(old, f(old), order, Ordering::Relaxed) {
-            old = seen;
-        }
+        let (Ok(old) | Err(old)) = self.fetch_update(order, Ordering::Relaxed, |old| Some(f(old)));
         old
     }
 }

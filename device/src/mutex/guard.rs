@@ -6,6 +6,7 @@ use core::{
     ops::{Deref, DerefMut},
 };
 
+use super::MappedMutexGuard;
 use crate::{
     hold::Hold,
     raw::{RawLock, TicketLock},
@@ -44,6 +45,31 @@ impl<'a, T, R: RawLock> MutexGuard<'a, T, R> {
     #[inline(always)]
     pub fn unlock(guard: Self) {
         drop(guard);
+    }
+
+    /// Narrows the guard to a part of the value.
+    ///
+    /// ```
+    /// use wavelock::{MappedMutexGuard, Mutex, MutexGuard, wave};
+    ///
+    /// let mutex: Mutex<(u8, [u32; 4])> = Mutex::new((0, [1, 2, 3, 4]));
+    /// wave::solo(|solo| {
+    ///     let tail = MutexGuard::map(mutex.lock(solo), |value| &mut value.1[2..]);
+    ///     let mut third = MappedMutexGuard::map(tail, |tail| &mut tail[0]);
+    ///     *third = 0;
+    ///     assert!(mutex.is_locked());
+    /// });
+    /// assert!(!mutex.is_locked());
+    /// assert_eq!(mutex.into_inner().1, [1, 2, 0, 4]);
+    /// ```
+    #[inline(always)]
+    pub fn map<U: ?Sized>(
+        mut guard: Self,
+        f: impl FnOnce(&mut T) -> &mut U,
+    ) -> MappedMutexGuard<'a, U, R> {
+        let part = f(&mut guard).into();
+        // SAFETY: `part` borrows from the value, which the hold protects.
+        unsafe { MappedMutexGuard::new(part, guard._hold) }
     }
 
     /// Unlocks, runs `f`, and locks again.

@@ -2,14 +2,17 @@
 
 mod combine;
 mod guard;
+mod mapped;
 mod several;
 mod timeout;
 mod turns;
+mod wave;
 mod workgroup;
 
 use core::{cell::UnsafeCell, fmt};
 
 pub use guard::MutexGuard;
+pub use mapped::MappedMutexGuard;
 pub use several::SameLock;
 
 use crate::{
@@ -28,6 +31,7 @@ use crate::{
 /// | [`with_both`](Self::with_both), [`with_all`](Self::with_all) | any lanes | for several mutexes at once |
 /// | [`combine`](Self::combine) | any lanes | when the section is a small function of a small request |
 /// | [`combine_workgroup`](Self::combine_workgroup) | the whole workgroup | the same, for the most throughput |
+/// | [`with_wave`](Self::with_wave) | any lanes | for the lanes to work on the value in parallel |
 /// | [`with_workgroup`](Self::with_workgroup) | the whole workgroup | to work on the value in parallel |
 /// | [`lock`](Self::lock), [`try_lock`](Self::try_lock) | one lane of a wave | for a guard |
 ///
@@ -146,6 +150,14 @@ impl<T, R: RawLock> Mutex<T, R> {
     pub fn try_lock<'a>(&'a self, _: &'a Solo) -> Option<MutexGuard<'a, T, R>> {
         // SAFETY: the hold is on this value's lock.
         Hold::try_take(&self.raw).map(|hold| unsafe { MutexGuard::new(&self.value, hold) })
+    }
+
+    /// Whether some thread holds the lock or is queueing for it. The answer may be out of date at
+    /// once, and orders no memory. For a lock of your own it comes from [`RawLock::is_locked`].
+    #[inline(always)]
+    #[must_use]
+    pub fn is_locked(&self) -> bool {
+        self.raw.is_locked()
     }
 
     /// The value, which the exclusive borrow keeps others from touching.

@@ -92,8 +92,8 @@ pub unsafe trait RawLock {
     /// `claim` holds this lock, and is not used again.
     unsafe fn release(&self, claim: Self::Claim);
 
-    /// Whether a contender would have to wait just now. Only a hint, which calls that take several
-    /// locks use to stay out of each other's way.
+    /// Whether a contender would have to wait just now. [`Mutex::is_locked`](crate::Mutex::is_locked)
+    /// reports it, and calls that take several locks use it to stay out of each other's way.
     #[inline(always)]
     fn is_locked(&self) -> bool {
         false

@@ -106,6 +106,77 @@ pub fn team(thread: usize, threads: usize, teams: usize) -> usize {
     crate::scatter(thread.min(threads - 1 - thread), 0, teams)
 }
 
+/// The rounds that `thread` stays for.
+#[inline(always)]
+pub fn stay(thread: usize) -> u64 {
+    crate::scatter(thread, 1, ROUNDS as usize + 1) as u64
+}
+
+/// In each round the threads that are left write, and then check what one of them counted for all.
+/// If `completes`, that is the completion function. Otherwise they count for themselves.
+#[kernel]
+pub fn drop_out(
+    barrier: &Barrier,
+    slots: &[Plain<u64>],
+    totals: &[Atomic<u64>; ROUNDS as usize],
+    counted: &[Plain<u64>; ROUNDS as usize + 1],
+    right: &Atomic<u64>,
+    completes: bool,
+) {
+    let me = grid::thread_index();
+    for round in 0..=ROUNDS as usize {
+        // SAFETY: it runs when all have written, and before anybody reads or writes again.
+        let step = barrier.with_completion(|| unsafe {
+            counted[round].add(slots.iter().map(|slot| slot.read()).sum());
+        });
+        let done = round as u64 == stay(me);
+        match completes {
+            true => step.arrive_and_drop_if(done),
+            false => barrier.arrive_and_drop_if(done),
+        }
+        if done {
+            break;
+        }
+        // SAFETY: each thread has its own slot, and the barrier orders all else.
+        unsafe {
+            slots[me].add(1);
+            totals[round].fetch_add(1, Relaxed);
+            let seen = if completes {
+                step.arrive_and_wait();
+                counted[round].read()
+            } else {
+                barrier.arrive_and_wait();
+                totals[..=round]
+                    .iter()
+                    .map(|total| total.load(Relaxed))
+                    .sum()
+            };
+            right.fetch_add(seen, Relaxed);
+        }
+    }
+}
+
+/// Each thread with a share arrives for that many, twice, and checks that all have been arrived for.
+#[kernel]
+pub fn stand_in(
+    barrier: &Barrier,
+    shares: &[u32],
+    arrived: &[Atomic<u64>; 2],
+    right: &Atomic<u64>,
+) {
+    let share = shares[grid::thread_index()];
+    if share > 0 {
+        for arrived in arrived {
+            arrived.fetch_add(share.into(), Relaxed);
+            barrier.arrive_for(share).wait();
+            right.fetch_add(
+                (arrived.load(Relaxed) == grid::size() as u64).into(),
+                Relaxed,
+            );
+        }
+    }
+}
+
 /// Every thread stores, and adds without using the result, so nothing makes its wave wait for
 /// either. After the barrier it checks both. If `broken`, it reads before the barrier.
 #[kernel]

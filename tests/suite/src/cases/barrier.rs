@@ -32,6 +32,23 @@ pub(super) const CASES: &[Case] = &[
     )
     .hardware_shapes(RESIDENT),
     case!(
+        barrier_goes_on_as_threads_drop,
+        "lanes leave in different rounds"
+    )
+    .shapes(shapes![5 x 97, 6 x 1])
+    .hardware_shapes(shapes![132 x 256]),
+    case!(
+        barrier_completes_as_threads_drop,
+        "its completion sees every write, and all see the completion's"
+    )
+    .shapes(shapes![5 x 97, 6 x 1])
+    .hardware_shapes(shapes![132 x 256]),
+    case!(
+        barrier_counts_stand_ins,
+        "lanes arrive for several threads, or for none"
+    )
+    .hardware_shapes(shapes![132 x 256]),
+    case!(
         broken_barrier_arrival_alone,
         "threads read between arriving and waiting"
     )
@@ -121,6 +138,58 @@ fn barrier_across_workgroups(trial: &Trial) -> Result<Tally> {
 
 fn broken_barrier_arrival_alone(trial: &Trial) -> Result<Tally> {
     step_in_teams(trial, &[0], true)
+}
+
+fn drop_out(trial: &Trial, completes: bool) -> Result<Tally> {
+    let tally = |count| -> Result<Tally> {
+        let (barrier, slots) = (trial.object(Barrier::new(count))?, trial.per_thread()?);
+        let (totals, counted) = (trial.zeroed_object()?, trial.zeroed_object()?);
+        let right = trial.zeroed_object()?;
+        let call = kernels::drop_out(&barrier, &slots, &totals, &counted, &right, completes);
+        trial.launch(RawCall::from(call).cooperative())?;
+        // Each thread that stays for a round sees all the writes so far.
+        let (mut writes, mut expected) = (0, 0);
+        for round in 0..ROUNDS {
+            let left = (0..trial.threads()).filter(|&thread| kernels::stay(thread) > round);
+            let left = left.count();
+            writes += left;
+            expected += left * writes;
+        }
+        Ok(Tally::new(expected, right.read()?.into_inner()))
+    };
+    Ok(tally(0)?.and(tally(trial.threads().try_into()?)?))
+}
+
+fn barrier_goes_on_as_threads_drop(trial: &Trial) -> Result<Tally> {
+    drop_out(trial, false)
+}
+
+fn barrier_completes_as_threads_drop(trial: &Trial) -> Result<Tally> {
+    drop_out(trial, true)
+}
+
+fn barrier_counts_stand_ins(trial: &Trial) -> Result<Tally> {
+    // The shares are equal in the first workgroup, and random elsewhere.
+    let mut owed = 0;
+    let (shares, buffer) = trial.input(|thread, rng| {
+        owed += 1;
+        let pays = if thread < trial.block() {
+            thread % 2 == 1
+        } else {
+            rng.bool()
+        };
+        if pays || thread + 1 == trial.threads() {
+            std::mem::take(&mut owed)
+        } else {
+            0
+        }
+    })?;
+    let (barrier, arrived) = (trial.zeroed_object()?, trial.zeroed_object()?);
+    let right = trial.zeroed_object()?;
+    let call = kernels::stand_in(&barrier, &buffer, &arrived, &right);
+    trial.launch(RawCall::from(call).cooperative())?;
+    let present = shares.iter().filter(|&&share| share > 0).count();
+    Ok(Tally::new(2 * present, right.read()?.into_inner()))
 }
 
 fn barrier_for_each_team(trial: &Trial) -> Result<Tally> {

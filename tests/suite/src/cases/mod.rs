@@ -21,6 +21,7 @@ mod sharing;
 mod steps;
 mod stopping;
 mod system;
+mod together;
 mod transitive;
 mod values;
 mod workgroups;
@@ -30,6 +31,7 @@ const MODULES: &[&[Case]] = &[
     counting::CASES,
     divergence::CASES,
     values::CASES,
+    together::CASES,
     steps::CASES,
     workgroups::CASES,
     transitive::CASES,
