@@ -31,8 +31,7 @@ pub(crate) fn codegen(target: &Target) -> Vec<String> {
     if target.is_nvidia() {
         flags.extend(
             [
-                // `fence.acquire` came with PTX 8.6.
-                "-Ctarget-feature=+ptx86",
+                &format!("-Ctarget-feature=+ptx{}", ptx_version(target.processor())),
                 // Leaves functions without `#[inline]` to LLVM, which minds the stack. rustc would put
                 // the 4 KiB buffer of `core`'s small sort into every level of the quicksort that calls it.
                 "-Zinline-mir-threshold=0",
@@ -58,6 +57,19 @@ pub(crate) fn codegen(target: &Target) -> Vec<String> {
         flags.push("-Ctarget-feature=+wavefrontsize64".into());
     }
     flags
+}
+
+/// The oldest PTX that has both `processor` and the fences that it gets, so that old drivers load it.
+fn ptx_version(processor: &str) -> u8 {
+    match processor.trim_start_matches("sm_").trim_end_matches('a') {
+        // That of CUDA 12.4, which the host needs anyway.
+        "80" | "86" | "87" | "89" => 84,
+        // `fence.acquire` came with 8.6.
+        "90" | "100" | "101" => 86,
+        "120" => 87,
+        "103" | "121" => 88,
+        _ => 90,
+    }
 }
 
 /// All flags for a kernel crate and its dependencies. `sysroot` holds `core` for the target.

@@ -15,7 +15,7 @@ use crate::Error;
 /// | `gfx1100-wave64` | 64 lanes a wave on RDNA, where the default is 32 |
 /// | `gfx942-v6` | code object v6, which needs ROCm 6.3 |
 /// | `gfx11-generic` | a family of processors; always code object v6 |
-/// | `sm_90` | PTX for NVIDIA |
+/// | `sm_90` | PTX for NVIDIA, from `sm_80` to `sm_121` |
 ///
 /// Case does not matter. The `:xnack` and `:sramecc` modes that `rocminfo` prints are accepted and
 /// dropped, because the code runs in every mode.

@@ -20,7 +20,9 @@ const BITCODE: &str = "wavelock.bc";
 
 fn main() {
     println!("cargo::rerun-if-changed=build");
-    println!("cargo::rustc-check-cfg=cfg(llvm_intrinsic_abi, loom, wavelock_build)");
+    println!(
+        "cargo::rustc-check-cfg=cfg(llvm_intrinsic_abi, loom, one_way_fences, wavelock_build)"
+    );
     println!(r#"cargo::rustc-check-cfg=cfg(gfx, values("9", "10", "11", "12"))"#);
     let outcome = match env::var("CARGO_CFG_TARGET_ARCH").as_deref() {
         Ok("amdgpu") => amdgpu(),
@@ -64,6 +66,15 @@ fn generation(processor: &str) -> &str {
 
 fn nvptx() -> Result<()> {
     flags::check(&[])?;
+    let rustflags = env::var("CARGO_ENCODED_RUSTFLAGS")?;
+    let capability = processor(&rustflags).strip_prefix("sm_");
+    match capability.and_then(|digits| digits.trim_end_matches(char::is_alphabetic).parse().ok()) {
+        Some(old @ ..80_u32) => {
+            return Err(format!("sm_{old} is too old: wavelock needs sm_80 or later").into());
+        }
+        Some(90..) => println!("cargo::rustc-cfg=one_way_fences"),
+        _ => {}
+    }
     if rustc("--print=calling-conventions")?.contains("llvm-intrinsic") {
         println!("cargo::rustc-cfg=llvm_intrinsic_abi");
     }

@@ -104,8 +104,13 @@ DEVICE bool swap_if_zero(u32 &at) { return atomicCAS(&at, 0u, 1u) == 0; }
 template <class T> DEVICE void store(T &at, T x) { Ref<T>(at).store(x, cuda::memory_order_relaxed); }
 
 // The same one-way fences as ours. `cuda::atomic_thread_fence` would order both ways.
+#if __CUDA_ARCH__ >= 900
 DEVICE void acquire() { asm volatile("fence.acquire.gpu;" ::: "memory"); }
 DEVICE void release() { asm volatile("fence.release.gpu;" ::: "memory"); }
+#else
+DEVICE void acquire() { asm volatile("fence.acq_rel.gpu;" ::: "memory"); }
+DEVICE void release() { acquire(); }
+#endif
 
 DEVICE void sleep_ns(u32 nanos) {
     if (nanos) __nanosleep(nanos);

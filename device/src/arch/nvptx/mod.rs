@@ -1,6 +1,6 @@
 //! NVIDIA GPUs, where the same algorithms meet real silicon and other libraries' locks.
 //!
-//! Needs sm_90 and PTX 8.6, for `fence.acquire`.
+//! Needs sm_80, for `redux.sync`.
 
 use core::{
     arch::{asm, global_asm, nvptx as gpu},
@@ -121,8 +121,16 @@ macro_rules! word {
 
             #[inline(always)]
             unsafe fn store(at: *mut Self, new: Self, level: Level, order: Ordering) {
-                fence(level, order);
-                scoped!(level, "st.relaxed", concat!(".b", $bits, " [{}], {};"), in(reg64) at, in($reg) new)
+                macro_rules! store {
+                    ($name:literal) => {
+                        scoped!(level, $name, concat!(".b", $bits, " [{}], {};"), in(reg64) at, in($reg) new)
+                    };
+                }
+                lead_in(level, order);
+                match order {
+                    Release => store!("st.release"),
+                    _ => store!("st.relaxed"),
+                }
             }
 
             #[inline(always)]
@@ -173,9 +181,10 @@ pub(crate) fn fence(level: Level, order: Ordering) {
     unsafe {
         match order {
             Relaxed => {}
-            Acquire => scoped!(level, "fence.acquire", ";"),
-            Release => scoped!(level, "fence.release", ";"),
-            AcqRel => scoped!(level, "fence.acq_rel", ";"),
+            // `ptxas` accepts these before sm_90 too, and emits an illegal instruction.
+            Acquire if cfg!(one_way_fences) => scoped!(level, "fence.acquire", ";"),
+            Release if cfg!(one_way_fences) => scoped!(level, "fence.release", ";"),
+            Acquire | Release | AcqRel => scoped!(level, "fence.acq_rel", ";"),
             _ => scoped!(level, "fence.sc", ";"),
         }
     }
