@@ -20,6 +20,8 @@
 //! | share a plain slice | [`LockedSlice`], [`Tile`], [`SharedSlice`] |
 //! | wait for other threads | [`Condvar`], [`Semaphore`], [`Latch`], [`Barrier`], [`GridBarrier`] |
 //! | do without a lock | [`atomic`], [`share`] |
+//! | combine the values of many threads | [`wave::reduce`], [`workgroup::reduce`], and the scans beside them |
+//! | call `sqrt`, `exp` or `sin` | [`math::Float`] |
 //! | find your place | [`wave`], [`workgroup`], [`grid`] |
 //! | end a loop of your own when the host asks | [`stop_requested`] |
 //! | declare a kernel and its data | [`kernel`](macro@kernel), [`DeviceData`](trait@DeviceData), [`Param`](macro@Param) |
@@ -38,12 +40,7 @@
 #![cfg_attr(target_arch = "amdgpu", feature(stdarch_amdgpu))]
 #![cfg_attr(
     target_arch = "nvptx64",
-    feature(
-        asm_experimental_arch,
-        core_intrinsics,
-        link_llvm_intrinsics,
-        stdarch_nvptx
-    )
+    feature(asm_experimental_arch, link_llvm_intrinsics, stdarch_nvptx)
 )]
 #![cfg_attr(
     all(target_arch = "nvptx64", not(llvm_intrinsic_abi)),
@@ -51,7 +48,7 @@
 )]
 #![cfg_attr(
     any(target_arch = "amdgpu", target_arch = "nvptx64"),
-    feature(allow_internal_unstable),
+    feature(allow_internal_unstable, core_float_math, core_intrinsics),
     allow(internal_features)
 )]
 
@@ -68,6 +65,7 @@ mod latch;
 pub mod launch;
 mod lock_table;
 mod mailbox;
+pub mod math;
 mod mutex;
 mod once;
 #[cfg(feature = "bytemuck")]

@@ -142,6 +142,12 @@ fn instantiate(
             #(#attributes)*
             #visibility #host_safety fn #name<'call>(#(#host_params),*) -> #launch::Call<'call> {
                 #body
+                {
+                    // Here floats have `std`'s methods, so an import of `Float` would look unused.
+                    #[allow(unused_imports)]
+                    use ::wavelock::math::NotImported as _;
+                    0_f32.__wavelock_import();
+                }
                 let _ = (#inner #turbofish, #(#max)*);
                 #[allow(unused_mut)]
                 let mut #call = #launch::Call::new(#export).declared(#is_unsafe, &[#(#names),*]);

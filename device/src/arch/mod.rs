@@ -8,6 +8,7 @@
 //! | `wave_size`, `lane`, `active`, `rank` | the calling lane and its siblings |
 //! | `ballot`, `sync`, `read_lane`, `shuffle`, `sleep` | wave collectives |
 //! | [`scan`] | what reductions and scans are made of |
+//! | `Math` | the functions of `f32` and `f64` |
 //! | `thread_id`, `workgroup_id`, `workgroup_dim`, `grid_dim`, `launch_id` | the launch |
 //! | `barrier`, `lds`, `launch_lds`, `write_lds`, `is_private` | the workgroup, and the kinds of memory |
 //! | `clock_ns`, `end_wave`, `abort` | time and failure |
@@ -37,6 +38,11 @@ pub(crate) use machine::*;
 
 #[cfg(loom)]
 pub use machine::memory::model;
+
+#[cfg(any(target_arch = "amdgpu", target_arch = "nvptx64"))]
+mod math;
+#[cfg(any(target_arch = "amdgpu", target_arch = "nvptx64"))]
+pub(crate) use math::Math;
 
 #[cfg(not(target_arch = "nvptx64"))]
 pub(crate) mod scan;

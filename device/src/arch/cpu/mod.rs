@@ -22,6 +22,9 @@ pub(crate) const LOCK_STEP: bool = false;
 pub(crate) const LANES_END_ALONE: bool = false;
 pub(crate) const CONSTANT_MASK: Option<u64> = None;
 
+/// A float has `std`'s methods.
+pub(crate) type Math<T> = T;
+
 macro_rules! word {
     ($word:ty, $signed:ty, $float:ty, $atomic:path) => {
         #[allow(unsafe_op_in_unsafe_fn)] // Each method only passes its contract on.

@@ -11,6 +11,7 @@ mod counting;
 mod deadline;
 mod divergence;
 mod geometry;
+mod math;
 mod misuse;
 mod panics;
 mod rwlock;
@@ -49,6 +50,7 @@ const MODULES: &[&[Case]] = &[
     sharing::CASES,
     geometry::CASES,
     scans::CASES,
+    math::CASES,
     atomics::CASES,
     broken::CASES,
 ];
