@@ -6,6 +6,7 @@ use std::{env, fs, panic, thread};
 
 use wavelock_gfx::Name;
 
+use crate::debug::{self, Debugging};
 use crate::error::{At, Result};
 use crate::kernels::{Built, Job};
 use crate::{Error, Kernels, Target, Toolchain, files, link_rocm, target};
@@ -16,7 +17,12 @@ pub(crate) fn run(kernels: &Kernels) -> Result<()> {
         action: "embed kernels".into(),
         output: "OUT_DIR is not set: call `embed` from a build script, and `build` from anywhere else".into(),
     })?);
-    for variable in ["DOCS_RS", "WAVELOCK_GFX", "WAVELOCK_TOOLCHAIN"] {
+    for variable in [
+        "DOCS_RS",
+        "WAVELOCK_GFX",
+        "WAVELOCK_TOOLCHAIN",
+        debug::VARIABLE,
+    ] {
         println!("cargo::rerun-if-env-changed={variable}");
     }
 
@@ -31,11 +37,9 @@ pub(crate) fn run(kernels: &Kernels) -> Result<()> {
         let targets = choose_targets(&variable.to_string_lossy(), &kernels.targets, || {
             present_and_known(&job.toolchain)
         })?;
-        let builds = build_all(&job, &targets)?;
+        let builds = build_all(&job, &targets, &out_dir)?;
         tell_cargo(&builds);
-        for (target, built) in targets.iter().zip(&builds) {
-            // A copy, because another profile's build script may link the original again.
-            fs::copy(&built.code, out_dir.join(format!("wavelock-{target}"))).at(&built.code)?;
+        for target in &targets {
             entries += &format!(
                 r#"("{target}", include_bytes!(concat!(env!("OUT_DIR"), "/wavelock-{target}")).as_slice()),"#
             );
@@ -98,7 +102,31 @@ fn outer_target_dir(out_dir: &Path) -> &Path {
     out_dir.ancestors().take(7).find(is_top).unwrap_or(out_dir)
 }
 
-fn build_all(job: &Job, targets: &[Target]) -> Result<Vec<Built>> {
+/// Builds for `target`, and copies the code to `out_dir`, since another profile's build script may link the
+/// original again.
+fn build_into(job: &Job, target: &Target, out_dir: &Path) -> Result<Built> {
+    /// Code without this global has nowhere to put a message.
+    const CONSOLE: &[u8] = b"WAVELOCK_CONSOLE";
+
+    let built = job.build(target, job.debugging)?;
+    let mut code = fs::read(&built.code).at(&built.code)?;
+    if job.debugging.panic_messages.is_none()
+        && target.0.is_simulated()
+        && code.windows(CONSOLE.len()).any(|bytes| bytes == CONSOLE)
+    {
+        let debugging = Debugging {
+            panic_messages: Some(true),
+            ..job.debugging
+        };
+        let copy = job.build(target, debugging)?.code;
+        code = wavelock_gfx::bundle(&code, &fs::read(&copy).at(&copy)?);
+    }
+    let path = out_dir.join(format!("wavelock-{target}"));
+    fs::write(&path, code).at(&path)?;
+    Ok(built)
+}
+
+fn build_all(job: &Job, targets: &[Target], out_dir: &Path) -> Result<Vec<Built>> {
     targets
         .iter()
         .try_for_each(|target| job.toolchain.check(target))?;
@@ -114,7 +142,7 @@ fn build_all(job: &Job, targets: &[Target]) -> Result<Vec<Built>> {
         thread::scope(|scope| {
             let threads: Vec<_> = batch
                 .iter()
-                .map(|target| scope.spawn(|| job.build(target)))
+                .map(|target| scope.spawn(|| build_into(job, target, out_dir)))
                 .collect();
             for thread in threads {
                 builds.push(

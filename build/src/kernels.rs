@@ -5,6 +5,7 @@ use std::process::Command;
 use std::sync::Once;
 
 use crate::cargo::{self, Package, Report};
+use crate::debug::Debugging;
 use crate::error::Result;
 use crate::inputs::Inputs;
 use crate::link::Library;
@@ -25,6 +26,7 @@ pub struct Kernels {
     dir: PathBuf,
     features: Vec<String>,
     default_features: bool,
+    debugging: Debugging,
     pub(crate) targets: Vec<String>,
 }
 
@@ -35,6 +37,7 @@ impl Kernels {
             dir: dir.into(),
             features: Vec::new(),
             default_features: true,
+            debugging: Debugging::default(),
             targets: Vec::new(),
         }
     }
@@ -48,6 +51,32 @@ impl Kernels {
     /// Turns off the kernel crate's default features.
     pub fn no_default_features(mut self) -> Self {
         self.default_features = false;
+        self
+    }
+
+    /// Turns `debug_assert!` on or off in device code, and with it `core`'s checks of unsafe calls such as
+    /// `get_unchecked`. The default is off.
+    ///
+    /// `WAVELOCK_DEBUG=1` turns on this, [`overflow_checks`](Self::overflow_checks) and
+    /// [`panic_messages`](Self::panic_messages), whatever is set here.
+    pub fn debug_assertions(mut self, on: bool) -> Self {
+        self.debugging.assertions = on;
+        self
+    }
+
+    /// Whether integer overflow panics in device code. By default it wraps.
+    pub fn overflow_checks(mut self, on: bool) -> Self {
+        self.debugging.overflow_checks = on;
+        self
+    }
+
+    /// Whether a panic reports its message and its thread, and not only its line. That costs each kernel that
+    /// can panic a stack and more registers.
+    ///
+    /// By default the code for GPUs does without, and [`embed`](Self::embed) adds a copy with messages, which
+    /// the simulator runs. With either setting there is no copy, so the simulator runs what a GPU would.
+    pub fn panic_messages(mut self, on: bool) -> Self {
+        self.debugging.panic_messages = Some(on);
         self
     }
 
@@ -93,7 +122,7 @@ impl Kernels {
         if let Some(warning) = job.toolchain.warning() {
             WARNED.call_once(|| eprintln!("warning: {warning}"));
         }
-        let built = job.build(target)?;
+        let built = job.build(target, job.debugging)?;
         eprint!("{}", built.warnings.concat());
         Ok(built.code)
     }
@@ -111,7 +140,12 @@ impl Kernels {
     pub fn clippy(&self, target: &Target) -> Result<Command> {
         let job = self.prepare(None)?;
         // Not through `cargo`, which would prefer the clippy of whichever toolchain is on the PATH.
-        Ok(job.cargo("cargo-clippy", "clippy", target, &job.flags(target)?))
+        Ok(job.cargo(
+            "cargo-clippy",
+            "clippy",
+            target,
+            &job.flags(target, job.debugging)?,
+        ))
     }
 
     /// `target_dir` replaces the kernel crate's own target folder.
@@ -122,6 +156,7 @@ impl Kernels {
         let target_dir = target_dir.unwrap_or(&package.target_dir).join("wavelock");
         Ok(Job {
             kernels: self,
+            debugging: self.debugging.or_environment()?,
             toolchain,
             package,
             target_dir,
@@ -132,6 +167,7 @@ impl Kernels {
 /// What all targets of one kernel crate share.
 pub(crate) struct Job<'a> {
     kernels: &'a Kernels,
+    pub(crate) debugging: Debugging,
     pub(crate) toolchain: Toolchain,
     pub(crate) package: Package,
     target_dir: PathBuf,
@@ -144,8 +180,8 @@ pub(crate) struct Built {
 }
 
 impl Job<'_> {
-    pub(crate) fn build(&self, target: &Target) -> Result<Built> {
-        let flags = self.flags(target)?;
+    pub(crate) fn build(&self, target: &Target, debugging: Debugging) -> Result<Built> {
+        let flags = self.flags(target, debugging)?;
         let action = format!("compile `{}` for {target}", self.package.name);
 
         // Cargo's own lock ends too soon: the next target would overwrite the list of inputs.
@@ -190,12 +226,12 @@ impl Job<'_> {
         })
     }
 
-    fn flags(&self, target: &Target) -> Result<Vec<String>> {
+    fn flags(&self, target: &Target, debugging: Debugging) -> Result<Vec<String>> {
         self.toolchain.check(target)?;
-        Ok(flags::kernel(
-            target,
-            &sysroot::ensure(&self.toolchain, target, &self.target_dir)?,
-        ))
+        let sysroot = sysroot::ensure(&self.toolchain, target, &self.target_dir)?;
+        let mut flags = flags::kernel(target, &sysroot);
+        flags.extend(debugging.flags());
+        Ok(flags)
     }
 
     fn cargo(&self, program: &str, subcommand: &str, target: &Target, flags: &[String]) -> Command {

@@ -18,6 +18,7 @@
 //! | `XDG_CACHE_HOME` | where `wavelock/`, with `core` compiled for each target, is kept |
 
 mod cargo;
+mod debug;
 mod embed;
 mod error;
 mod files;

@@ -23,6 +23,7 @@ fn main() {
     println!(
         "cargo::rustc-check-cfg=cfg(llvm_intrinsic_abi, loom, one_way_fences, wavelock_build)"
     );
+    println!("cargo::rustc-check-cfg=cfg(wavelock_panic_messages)");
     println!(r#"cargo::rustc-check-cfg=cfg(gfx, values("9", "10", "11", "12"))"#);
     let outcome = match env::var("CARGO_CFG_TARGET_ARCH").as_deref() {
         Ok("amdgpu") => amdgpu(),

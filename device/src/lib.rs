@@ -24,6 +24,7 @@
 //! | call `sqrt`, `exp` or `sin` | [`math::Float`] |
 //! | find your place | [`wave`], [`workgroup`], [`grid`] |
 //! | end a loop of your own when the host asks | [`stop_requested`] |
+//! | see what a kernel does | [`println!`] |
 //! | declare a kernel and its data | [`kernel`](macro@kernel), [`DeviceData`](trait@DeviceData), [`Param`](macro@Param) |
 //!
 //! `wavelock-build` compiles a kernel crate, and `wavelock-host` launches it, on a GPU or on a

@@ -4,11 +4,13 @@
 //! This crate is internal, and any release may change it. Programs use `wavelock_build::Target` and
 //! `wavelock_sim::Target`.
 
+mod bundle;
 mod limits;
 mod machine;
 mod name;
 mod processor;
 
+pub use self::bundle::{bundle, unbundle};
 pub use limits::Limits;
 pub use machine::{VARIABLES, present, rocm_root};
 pub use name::{BadName, Name, normalize, processor_name, runs_on};

@@ -27,6 +27,7 @@ const MAX_FILE_BYTES: u64 = 256 << 20;
 pub struct Device {
     pub(crate) runtime: Arc<dyn Runtime>,
     pub(crate) deadline: Option<Duration>,
+    pub(crate) console_bytes: u32,
     module: Option<Module>,
 }
 
@@ -69,6 +70,7 @@ impl Device {
         let mut device = Self {
             runtime: backend::open(options, code)?,
             deadline: options.deadline,
+            console_bytes: options.console_bytes(),
             module: None,
         };
         if !code.is_empty() {

@@ -1,10 +1,11 @@
 //! What can go wrong.
 
+use std::fmt::Display;
 use std::io;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use crate::{Backend, Fault, Finding, Shape};
+use crate::{Backend, Fault, Finding, Shape, ThreadId};
 
 /// The result of most calls in this crate.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -142,7 +143,12 @@ pub enum Error {
     #[error("{0}")]
     Unsupported(String),
     /// A kernel detected misuse, or panicked, and ended itself.
-    #[error("`{kernel}` failed: {fault}{}", location.as_ref().map(|at| format!(" at {at}")).unwrap_or_default())]
+    #[error(
+        "`{kernel}` failed: {fault}{}{}{}",
+        after(" at ", location),
+        after(", in ", thread),
+        after(": ", message)
+    )]
     #[non_exhaustive]
     Fault {
         /// The names of the launch's kernels.
@@ -151,6 +157,11 @@ pub enum Error {
         fault: Fault,
         /// The file and line of a panic.
         location: Option<String>,
+        /// What the panic said, up to 1,792 bytes. By default only the simulator knows; see
+        /// `wavelock_build::Kernels::panic_messages`.
+        message: Option<String>,
+        /// Which thread said so.
+        thread: Option<ThreadId>,
     },
     /// A launch had not finished at its deadline, and has been stopped.
     #[error(
@@ -221,4 +232,10 @@ pub enum Error {
         /// The runtime's text for the status.
         message: String,
     },
+}
+
+/// `lead` and then `part`, if there is one.
+fn after(lead: &str, part: &Option<impl Display>) -> String {
+    part.as_ref()
+        .map_or_else(String::new, |part| format!("{lead}{part}"))
 }

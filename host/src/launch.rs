@@ -121,4 +121,7 @@ pub struct Report {
     pub time: Option<Duration>,
     /// What the kernels did. Only the simulator counts.
     pub counts: Option<Counts>,
+    /// How many lines of [`wavelock::println!`] did not fit in
+    /// [the buffer](crate::Options::print_bytes).
+    pub lost_lines: u64,
 }

@@ -31,6 +31,7 @@
 
 mod backend;
 mod call;
+mod console;
 mod declaration;
 mod device;
 mod error;
@@ -59,7 +60,7 @@ pub use crate::launch::{Launch, Report, Stop};
 pub use crate::memory::{Buffer, Object, Shared, Slice, SliceMut};
 pub use crate::module::Module;
 pub use crate::options::{Backend, Options};
-pub use crate::shape::Shape;
+pub use crate::shape::{Shape, ThreadId};
 pub use crate::simulate::simulate;
 
 /// One kernel crate, compiled for any number of targets: each target's name, and its code.

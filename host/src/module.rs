@@ -6,6 +6,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use crate::backend::{Dispatch, Program, Runtime, Schedule, Workgroup};
+use crate::console::Console;
 use crate::declaration::Compiled;
 use crate::link::Link;
 use crate::memory::{Block, Claim};
@@ -40,6 +41,7 @@ pub struct Module {
     /// For each of the program's signatures, read at the kernel's first typed launch.
     compiled: Vec<OnceLock<Compiled>>,
     link: Option<Link>,
+    console: Option<Console>,
     /// One launch at a time, so that what the mailbox says is about that launch.
     turns: Turns,
     deadline: Option<Duration>,
@@ -47,6 +49,9 @@ pub struct Module {
 
 impl Module {
     pub(crate) fn load(device: &Device, code: &[u8], path: Option<&Path>) -> Result<Self> {
+        let (for_gpu, for_simulator) = wavelock_gfx::unbundle(code);
+        let is_simulated = device.info().backend == Backend::Sim;
+        let code = if is_simulated { for_simulator } else { for_gpu };
         let program = Arc::clone(&device.runtime).load(code, path)?;
         Ok(Self {
             runtime: Arc::clone(&device.runtime),
@@ -56,6 +61,7 @@ impl Module {
                 .map(|_| OnceLock::new())
                 .collect(),
             link: Link::connect(&device.runtime, &*program, code)?,
+            console: Console::connect(&device.runtime, &*program, device.console_bytes)?,
             turns: Turns::default(),
             program,
             deadline: device.deadline,
@@ -127,10 +133,16 @@ impl Module {
             .map(|turns| turns.take(&watch))
             .transpose()?;
         let result = self.program.run(&dispatches, schedule, &watch);
-        match &self.link {
-            Some(link) => explain(result, link, &watch),
+        let console = self.console.as_ref();
+        let lost_lines = console.map_or(Ok(0), |console| console.flush(&watch.kernel));
+        let report = match &self.link {
+            Some(link) => explain(result, link, console, &watch),
             None => result,
-        }
+        }?;
+        Ok(Report {
+            lost_lines: lost_lines?,
+            ..report
+        })
     }
 
     fn signature(&self, name: &str) -> Result<&Signature> {
@@ -250,7 +262,12 @@ fn claim_buffers<'a>(launch: &'a Launch<'_>) -> Result<Vec<Claim<'a>>> {
 
 /// Puts what the kernel reported in the place of what followed from it: a wave that ends early
 /// leaves locks held and barriers short, which the simulator finds.
-fn explain(result: Result<Report>, link: &Link, watch: &Watch) -> Result<Report> {
+fn explain(
+    result: Result<Report>,
+    link: &Link,
+    console: Option<&Console>,
+    watch: &Watch,
+) -> Result<Report> {
     // The kernel still runs, and the request to stop must stay in its mailbox.
     if let Err(
         Error::Hung {
@@ -261,6 +278,7 @@ fn explain(result: Result<Report>, link: &Link, watch: &Watch) -> Result<Report>
     {
         return result;
     }
+    let (thread, message) = console.and_then(Console::take_panic).unzip();
     match link.take_report() {
         _ if matches!(result, Err(Error::Runtime { .. })) => result,
         Err(error) => Err(error),
@@ -270,6 +288,8 @@ fn explain(result: Result<Report>, link: &Link, watch: &Watch) -> Result<Report>
             kernel: watch.kernel.clone(),
             fault: report.fault,
             location: link.location(&report),
+            message,
+            thread,
         }),
     }
 }

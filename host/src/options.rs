@@ -70,6 +70,7 @@ pub struct Options {
     pub(crate) resident_waves: Option<u32>,
     pub(crate) deadline: Option<Duration>,
     stack_bytes: Option<u32>,
+    print_bytes: Option<u32>,
 }
 
 impl Options {
@@ -123,6 +124,13 @@ impl Options {
         self
     }
 
+    /// The room for what one launch prints with [`wavelock::println!`] (`WAVELOCK_PRINT_BYTES`):
+    /// 1 MiB by default. A line takes 64 bytes for each 56 of its own, or part of them.
+    pub fn print_bytes(mut self, bytes: u32) -> Self {
+        self.print_bytes = Some(bytes);
+        self
+    }
+
     /// Opens the device, and loads the one of `code`'s objects that fits it.
     pub fn open(&self, code: Code<'_>) -> Result<Device> {
         Device::new(&self.clone().or_environment()?, code)
@@ -151,7 +159,17 @@ impl Options {
             "the stack of each lane, as a number of bytes",
             parse,
         )?;
+        fill(
+            &mut self.print_bytes,
+            "WAVELOCK_PRINT_BYTES",
+            "a number of bytes below 4 GiB",
+            parse,
+        )?;
         Ok(self)
+    }
+
+    pub(crate) fn console_bytes(&self) -> u32 {
+        self.print_bytes.unwrap_or(1 << 20)
     }
 
     /// The stack of each lane, rounded up as HIP and CUDA round it.

@@ -92,3 +92,24 @@ impl fmt::Display for Shape {
         }
     }
 }
+
+/// One thread of a launch.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub struct ThreadId {
+    /// Its workgroup's place in the grid, along x, y and z.
+    pub workgroup: [u32; 3],
+    /// Its place in that workgroup.
+    pub thread: [u32; 3],
+}
+
+impl fmt::Display for ThreadId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (self.thread, self.workgroup) {
+            ([thread, 0, 0], [workgroup, 0, 0]) => {
+                write!(f, "thread {thread} of workgroup {workgroup}")
+            }
+            (thread, workgroup) => write!(f, "thread {thread:?} of workgroup {workgroup:?}"),
+        }
+    }
+}

@@ -104,3 +104,32 @@ fn a_kernel_that_can_panic_takes_no_calls_and_no_scratch() {
         }
     }
 }
+
+#[test]
+fn a_plain_row_takes_four_loads_and_a_struct_of_parameters_no_scratch() {
+    for target in TARGETS {
+        let code = code(target);
+        let (kernel, listing) = (
+            code.kernel("tiled").unwrap(),
+            code.disassemble("tiled").unwrap(),
+        );
+        let count = |names: [&str; 2]| {
+            names
+                .map(|name| listing.matches(name).count())
+                .iter()
+                .sum::<usize>()
+        };
+        assert_eq!(
+            count(["global_load_dwordx4", "global_load_b128"]),
+            4,
+            "{target}"
+        );
+        assert_eq!(count(["flat_load", "s_swappc"]), 0, "{target}");
+        // The tile's counter does not push it into the next size of variable.
+        assert_eq!(
+            (kernel.scratch_bytes, kernel.lds_bytes),
+            (0, 4096 + 16),
+            "{target}"
+        );
+    }
+}

@@ -1,6 +1,7 @@
 //! Uses wavelock as other projects do: from outside the checkout, on stable Rust.
 
 mod build_script;
+mod debugging;
 mod distribution;
 mod plain_cargo;
 mod project;

@@ -21,6 +21,29 @@ pub(super) fn defer_atomics(module: &Module) {
     }
 }
 
+/// Keeps `core`'s formatting out of line and small, as it is on a CPU.
+///
+/// For this target LLVM inlines nearly everything. Printing one float would then take 200 KiB of code, and
+/// 30 KiB of each lane's stack.
+pub(super) fn outline_formatting(module: &Module) {
+    for function in module.definitions() {
+        // A mangled name has the length of each part of its path before that part.
+        let name = String::from_utf8_lossy(function.name());
+        let formats = ["3fmt", "7flt2dec", "6bignum"]
+            .iter()
+            .any(|part| name.contains(part));
+        if formats
+            && name.contains("4core")
+            && !function.has("alwaysinline")
+            && !function.has("inlinehint")
+        {
+            ["noinline", "optsize", "minsize"]
+                .iter()
+                .for_each(|attribute| function.add(attribute));
+        }
+    }
+}
+
 /// Has LLVM inline what was deferred, and every function that does not return.
 ///
 /// Those are the ways to the panic handler. As calls they would give each kernel with a bounds

@@ -77,6 +77,7 @@ pub(crate) fn compile(
             limits::declare(module);
             loops::pin(module);
             inlining::defer_atomics(module);
+            inlining::outline_formatting(module);
         },
         "lto-pre-link<O3>",
         // rustc declares locals as byte arrays, which this pass would split over a register a byte.

@@ -25,4 +25,4 @@ pub use param::Param;
 #[doc(hidden)]
 pub use crate::data::Fingerprint;
 #[doc(hidden)]
-pub use crate::mailbox::{Link, Mailbox, Report};
+pub use crate::mailbox::{Chunk, Console, Link, Mailbox, Output, Report, print_line};

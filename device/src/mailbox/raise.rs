@@ -25,21 +25,24 @@ impl Fault {
     /// Reports this fault, and ends the calling wave.
     #[inline(always)]
     pub(crate) fn raise(self) {
-        self.raise_at(None);
+        self.report(None, || ());
+        end_wave();
     }
 
+    /// Only the first thread of a launch to fault calls `describe`.
     #[inline(always)]
-    fn raise_at(self, location: Option<&Location<'_>>) {
+    fn report(self, location: Option<&Location<'_>>, describe: impl FnOnce()) {
         match LINK.mailbox() {
             None => arch::abort(self),
             Some(mailbox) => {
                 if LINK.ended.fetch_or(FAULTED, Relaxed) & FAULTED == 0 {
                     mailbox.post(self, location);
                     LINK.stopping.store(1, Relaxed);
+                    // Last, since formatting runs user code, which may panic in its turn.
+                    describe();
                 }
             }
         }
-        end_wave();
     }
 }
 
@@ -72,12 +75,26 @@ pub(crate) fn end_if_another_has() {
 
 #[cfg(feature = "panic-handler")]
 crate::__gpu_or_cpu!({
-    /// Formatting the message would cost every kernel that can panic a stack, so the host gets
-    /// only the place.
     #[panic_handler]
     fn panic(info: &core::panic::PanicInfo<'_>) -> ! {
-        Fault::Panic.raise_at(info.location());
-        // SAFETY: the wave has ended.
-        unsafe { core::hint::unreachable_unchecked() }
+        report_panic(info);
+        end_wave();
+        // SAFETY: the wave has ended. With debug assertions, `unreachable_unchecked` would call
+        // this handler, which could then not be inlined.
+        unsafe { core::intrinsics::unreachable() }
+    }
+
+    /// Formatting the message costs every kernel that can panic a stack, so unless the build asks for
+    /// that, the host gets only the file and the line.
+    ///
+    /// In a build for debugging this can panic too. Inlined, it would give the handler several ends,
+    /// and lanes with nothing to report could reach theirs first and end the wave.
+    #[cfg_attr(any(debug_assertions, wavelock_panic_messages), inline(never))]
+    #[cfg_attr(not(any(debug_assertions, wavelock_panic_messages)), inline(always))]
+    fn report_panic(info: &core::panic::PanicInfo<'_>) {
+        Fault::Panic.report(info.location(), || {
+            #[cfg(wavelock_panic_messages)]
+            super::console::describe_panic([arch::workgroup_id(), arch::thread_id()], &info.message());
+        });
     }
 } {});

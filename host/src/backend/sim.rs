@@ -42,12 +42,8 @@ pub(super) struct Sim {
 struct Machine {
     gpu: sim::Gpu,
     /// The memory behind each mapping, by its address.
-    mapped: HashMap<u64, Vec<Chunk>>,
+    mapped: HashMap<u64, Vec<u8>>,
 }
-
-#[derive(Clone)]
-#[repr(C, align(256))]
-struct Chunk([u8; ALIGNMENT]);
 
 enum Release {
     Memory(u64),
@@ -124,8 +120,10 @@ impl Runtime for Sim {
             let address = machine.gpu.alloc(bytes as u64)?;
             return Ok(Allocation::new(address, std::ptr::null_mut()));
         }
-        let mut memory = vec![Chunk([0; ALIGNMENT]); bytes.div_ceil(ALIGNMENT)];
-        let host = memory.as_mut_ptr().cast();
+        // A vector of zero bytes takes no pages until it is used, as most of a console never is.
+        let mut memory = vec![0_u8; bytes + ALIGNMENT];
+        let start = memory.as_mut_ptr();
+        let host = start.wrapping_add(start.align_offset(ALIGNMENT));
         // SAFETY: a vector's pointer is never null, and `mapped` keeps its memory where it is
         // until the mapping has ended.
         let address = unsafe { machine.gpu.map_host(NonNull::new_unchecked(host), bytes) }?;
@@ -259,6 +257,7 @@ impl Program for SimProgram {
             [] => Ok(Report {
                 time: None,
                 counts: Some(report.counts),
+                lost_lines: 0,
             }),
             // Only `cancel` times a run out.
             [only] if only.kind == FindingKind::Timeout => Err(watch.hung()),

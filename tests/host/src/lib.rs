@@ -6,6 +6,7 @@ use std::sync::mpsc;
 use std::time::Duration;
 use std::{env, thread};
 
+pub use host_debug_kernels as debug_kernels;
 pub use host_test_kernels as kernels;
 use wavelock::atomic::Ordering::Acquire;
 use wavelock::{Mutex, wave};
@@ -15,6 +16,9 @@ use wavelock_host::{
 
 /// The test kernels, for each target that `build.rs` names.
 pub const CODE: Code = wavelock_host::kernels!();
+
+/// The kernels that print and panic, with every debugging setting on.
+pub const DEBUG_CODE: Code = include!(concat!(env!("OUT_DIR"), "/debug_kernels.rs"));
 
 /// The code for one target.
 pub fn code(target: &str) -> &'static [u8] {
@@ -124,17 +128,27 @@ pub fn stand_in() -> PathBuf {
 ///
 /// The child is this test program, told to run only the calling test.
 pub fn in_child(variables: &[(&str, &str)], test: impl FnOnce()) {
+    output_in_child(variables, test);
+}
+
+/// Like [`in_child`], and returns what `test` wrote to standard output and error. In the child it
+/// returns `None`.
+pub fn output_in_child(variables: &[(&str, &str)], test: impl FnOnce()) -> Option<[String; 2]> {
     const MARK: &str = "HOST_TESTS_CHILD";
     // A child that ran no test would succeed too.
     const RAN: &str = "the case ran";
+    const BEGAN: &str = "the case began\n";
 
     let this_case = format!("{variables:?}");
     if let Ok(case) = env::var(MARK) {
         if case == this_case {
+            print!("{BEGAN}");
+            eprint!("{BEGAN}");
             test();
+            print!("{RAN}");
             eprintln!("{RAN}");
         }
-        return;
+        return None;
     }
     let name = thread::current().name().unwrap().to_owned();
     let mut child = Command::new(env::current_exe().unwrap());
@@ -145,4 +159,8 @@ pub fn in_child(variables: &[(&str, &str)], test: impl FnOnce()) {
     let stderr = String::from_utf8_lossy(&output.stderr);
     let passed = output.status.success() && stderr.contains(RAN);
     assert!(passed, "{variables:?}: {}\n{stderr}", output.status);
+    Some([output.stdout, output.stderr].map(|bytes| {
+        let text = String::from_utf8(bytes).unwrap();
+        text[text.find(BEGAN).unwrap() + BEGAN.len()..text.find(RAN).unwrap()].to_owned()
+    }))
 }

@@ -61,5 +61,6 @@ pub(super) const TABLE: &[(&str, &str, Proof)] = &[
     ("semaphore/permits.rs", "", fails("semaphore", "semaphore_every_call", CDNA)),
     ("slice/tile.rs", "", Unseen("the barrier beside it orders the same accesses, unless threads meet at different barriers")),
     ("mailbox/raise.rs", "", Unseen("on AMD, ending a wave waits for its accesses anyway")),
+    ("mailbox/text.rs", "", Unseen("it orders a line for the host, whose reads are not simulated")),
     ("mailbox/message.rs", "", Unseen("it orders a report for the host, whose reads are not simulated")),
 ];

@@ -95,6 +95,7 @@ impl Program for GpuProgram {
             Ok(Report {
                 time: Some(elapsed(driver, &queues)?),
                 counts: None,
+                lost_lines: 0,
             })
         })
     }

@@ -64,3 +64,37 @@ pub fn checked(total: &Mutex<u32>, words: &[u32], start: usize, end: usize) {
         total.with(|total| *total = u32::try_from(*total as usize / start).unwrap());
     }
 }
+
+/// A neighbour that prints, for which no other kernel may pay.
+#[kernel]
+pub fn chatty(number: u32) {
+    wavelock::println!("{number}");
+}
+
+/// Slices, a struct and an array in one parameter.
+#[derive(wavelock::Param)]
+pub struct Rows<'a> {
+    rows: wavelock::SharedSlice<'a, [u32; 16]>,
+    weights: [u32; 16],
+}
+
+/// Reads one row of 16 words for each element of a tile.
+#[kernel]
+pub fn tiled(
+    input: Rows<'_>,
+    total: &Atomic<u32>,
+    #[lds(len = 1024)] mut tile: wavelock::Tile<'_, u32>,
+) {
+    let near = tile.fill(1024, |i| {
+        // SAFETY: nobody writes the rows.
+        let row = unsafe { input.rows.read(i) };
+        row.iter()
+            .zip(input.weights)
+            .map(|(word, weight)| word * weight)
+            .sum()
+    });
+    total.store(
+        near[1023 - wavelock::workgroup::thread_index()],
+        wavelock::atomic::Ordering::Relaxed,
+    );
+}

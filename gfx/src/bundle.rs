@@ -1,0 +1,35 @@
+//! A code object with a second one behind it, which the simulator runs in its place.
+//!
+//! The second formats the messages of panics, which a GPU should not pay for. An ELF file says
+//! where its parts are, so a tool that knows nothing of this sees only the first.
+
+/// Ends a bundle. Before it comes the length of the first code object, in eight bytes.
+const MAGIC: &[u8] = b"WAVELOCK-BUNDLE1";
+
+/// Puts the code for the simulator behind the code for the GPU.
+pub fn bundle(gpu: &[u8], simulator: &[u8]) -> Vec<u8> {
+    [gpu, simulator, &(gpu.len() as u64).to_le_bytes(), MAGIC].concat()
+}
+
+/// The code for a GPU, and the code for the simulator. Anything but a bundle is both.
+pub fn unbundle(code: &[u8]) -> (&[u8], &[u8]) {
+    let split = || {
+        let (both, len) = code.strip_suffix(MAGIC)?.split_last_chunk()?;
+        both.split_at_checked(u64::from_le_bytes(*len).try_into().ok()?)
+    };
+    split().unwrap_or((code, code))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_whole_bundle_is_split() {
+        let whole = bundle(b"first", b"2nd");
+        assert_eq!(unbundle(&whole), (&b"first"[..], &b"2nd"[..]));
+        for damaged in [&whole[..whole.len() - 1], &whole[4..], MAGIC, b""] {
+            assert_eq!(unbundle(damaged), (damaged, damaged));
+        }
+    }
+}
