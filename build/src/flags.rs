@@ -93,6 +93,8 @@ pub(crate) fn kernel(target: &Target, sysroot: &Path) -> Vec<String> {
     } else {
         // Spares the library its checks for lanes that have panicked, which `passes` makes needless.
         flags.push("--cfg=wavelock_build".into());
+        // For the simulator's reports, and to mark the atomics. They change no instruction.
+        flags.push("-Cdebuginfo=line-tables-only".into());
         flags.extend(linker(target).iter().map(|arg| format!("-Clink-arg={arg}")));
     }
     flags

@@ -8,6 +8,7 @@ mod flags;
 mod ir;
 mod lds;
 mod llvm;
+mod marks;
 #[path = "../src/arch/ops.rs"]
 #[allow(dead_code, unreachable_pub)]
 mod ops;
@@ -43,7 +44,7 @@ fn amdgpu() -> Result<()> {
     flags::warn_of_loops(&rustflags);
     let processor = processor(&rustflags);
     println!(r#"cargo::rustc-cfg=gfx="{}""#, generation(processor));
-    let module = ir::module(processor);
+    let module = marks::add(&ir::module(processor));
 
     let out = PathBuf::from(env::var("OUT_DIR")?);
     let sysroot = PathBuf::from(rustc("--print=sysroot")?);
