@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::memory::word;
+use crate::memory::{word, zeroed};
 use crate::{CodeObject, Error, Gpu, Launch, Options, Param, ParamKind, Report};
 
 /// One argument of a [`Check`].
@@ -159,7 +159,7 @@ impl Check {
         let mut buffers = vec![Vec::new(); values.len()];
         for ((arg, value), buffer) in self.args.iter().zip(&values).zip(&mut buffers) {
             if let (Some(len), Some(&address)) = (arg.buffer_len(), value.first_chunk()) {
-                *buffer = vec![0; len as usize];
+                *buffer = zeroed(len as usize)?;
                 gpu.read(u64::from_le_bytes(address), buffer)?;
             }
         }

@@ -53,7 +53,7 @@ pub enum Error {
         expected: Target,
     },
     /// The code object has no kernel of this name.
-    #[error("no kernel is named `{name}`; the code object has: {}", available.join(", "))]
+    #[error("no kernel is named `{name}`; {}", some_kernels(name, available))]
     UnknownKernel {
         /// The name that was asked for.
         name: String,
@@ -76,6 +76,12 @@ pub enum Error {
         /// The number of bytes.
         len: u64,
     },
+    /// The host could not supply this many more bytes.
+    #[error(
+        "out of memory: the host cannot supply another {} MiB; use smaller buffers or a smaller grid",
+        .0.div_ceil(1 << 20)
+    )]
+    OutOfMemory(u64),
     /// There are too many allocations at once.
     #[error("the simulated GPU holds at most {0} allocations; free some, or use fewer and larger")]
     TooManyAllocations(usize),
@@ -88,6 +94,37 @@ pub enum Error {
     /// The kernel needs an instruction or a feature that the simulator lacks.
     #[error("{0}")]
     Unsupported(String),
+}
+
+/// The kernels whose names are most like `name`, and the first few of all.
+fn some_kernels(name: &str, all: &[String]) -> String {
+    const SUGGESTED: usize = 3;
+    const LISTED: usize = 8;
+    let letters = |name: &str| name.to_lowercase().replace('_', "");
+    let wanted = letters(name);
+    let is_alike = |kernel: &&String| {
+        let kernel = letters(kernel);
+        kernel.contains(&wanted) || strsim::normalized_levenshtein(&kernel, &wanted) > 0.7
+    };
+    let mut alike: Vec<_> = all
+        .iter()
+        .filter(is_alike)
+        .map(|it| format!("`{it}`"))
+        .collect();
+    alike.sort_by_key(String::len);
+    alike.truncate(SUGGESTED);
+    let mut text = match alike.join(" or ") {
+        names if names.is_empty() => "the".to_owned(),
+        names => format!("did you mean {names}? The"),
+    };
+    text += &format!(
+        " code object has: {}",
+        all[..all.len().min(LISTED)].join(", ")
+    );
+    if all.len() > LISTED {
+        text += &format!(", and {} more", all.len() - LISTED);
+    }
+    text
 }
 
 fn target_names() -> String {

@@ -21,18 +21,24 @@
 //!
 //! Running a kernel needs the LLVM library that comes with `rustc`, for its disassembler.
 
+mod atomics;
 mod caches;
 mod check;
 mod code_object;
 mod error;
+mod event;
 mod gpu;
+mod hang;
 mod hash;
 mod isa;
 mod launch;
 mod machine;
 mod memory;
+mod problem;
 mod race;
+mod render;
 mod report;
+mod source;
 mod target;
 
 pub use check::{Arg, Check, Run};
@@ -40,5 +46,5 @@ pub use code_object::{CodeObject, Kernel, Param, ParamKind};
 pub use error::Error;
 pub use gpu::{Gpu, Module};
 pub use launch::{Launch, Options};
-pub use report::{Counts, Finding, FindingKind, Hang, Report, Site};
+pub use report::{Counts, Finding, FindingKind, Frame, Hang, Report, Site, Waiter};
 pub use target::Target;

@@ -1,8 +1,12 @@
 //! Runs a kernel of any AMD code object on the simulator.
 
 use std::io::{self, BufWriter, Write};
+use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, mpsc};
+use std::thread;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -40,6 +44,9 @@ struct Cli {
     /// How many seeds to try; stops at the first that finds something
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = value_parser!(u64).range(1..))]
     seeds: u64,
+    /// How many seeds to run at once, each with memory of its own [default: one for each core]
+    #[arg(long, value_name = "N")]
+    jobs: Option<NonZeroUsize>,
     /// The most waves that are resident at once
     #[arg(long, value_name = "WAVES", default_value_t = Options::DEFAULT_RESIDENT_WAVES)]
     resident: u32,
@@ -103,22 +110,9 @@ impl Cli {
         let check = Check::new(&code, &self.kernel)
             .grid(self.grid)
             .block(self.block);
-        let check = check
-            .args(self.args.clone())
-            .dynamic_lds(self.lds)
-            .options(options);
+        let check = check.args(self.args.clone()).dynamic_lds(self.lds);
 
-        let mut tried = 0;
-        let last = loop {
-            let run = check.run(self.seed.wrapping_add(tried))?;
-            tried += 1;
-            if self.json {
-                self.say(&serde_json::to_string(&self.line(&code, &run))?)?;
-            }
-            if tried == self.seeds || !run.report.is_clean() {
-                break run;
-            }
-        };
+        let last = self.run_seeds(check, options, &code)?;
         if !self.json {
             self.say(&self.summary(&code, &last))?;
         }
@@ -126,6 +120,43 @@ impl Cli {
             print(last.words(index))?;
         }
         Ok(last.report.is_clean())
+    }
+
+    /// Runs the seeds on all cores, and returns the first run that finds something, or else the
+    /// last. The output is the same as if they had run one after another.
+    fn run_seeds(&self, check: Check, options: Options, code: &CodeObject) -> Result<Run> {
+        let cancel = Arc::new(AtomicBool::new(false));
+        let check = check.options(options.cancel(Arc::clone(&cancel)));
+        let cores = self.jobs.or_else(|| thread::available_parallelism().ok());
+        let workers = cores.map_or(1, |cores| self.seeds.min(cores.get() as u64));
+        thread::scope(|scope| {
+            // Worker `n` runs every seed that leaves the remainder `n`, and waits with each result.
+            let spawn = |worker: u64| {
+                let (sender, results) = mpsc::sync_channel(0);
+                let offsets = (worker..self.seeds).step_by(workers as usize);
+                let mut runs = offsets.map(|offset| check.run(self.seed.wrapping_add(offset)));
+                let work = move || runs.try_for_each(|run| sender.send(run).ok());
+                thread::Builder::new().spawn_scoped(scope, work)?;
+                Ok(results)
+            };
+            let collect = || {
+                let results = (0..workers).map(spawn).collect::<Result<Vec<_>>>()?;
+                let mut offset = 0;
+                loop {
+                    let run = results[(offset % workers) as usize].recv()??;
+                    offset += 1;
+                    if self.json {
+                        self.say(&serde_json::to_string(&self.line(code, &run))?)?;
+                    }
+                    if offset == self.seeds || !run.report.is_clean() {
+                        return Ok(run);
+                    }
+                }
+            };
+            let last = collect();
+            cancel.store(true, Relaxed);
+            last
+        })
     }
 
     fn line<'a>(&'a self, code: &'a CodeObject, run: &'a Run) -> Line<'a> {

@@ -1,6 +1,5 @@
 //! What a run found, and what it counted.
 
-use std::fmt;
 use std::ops::AddAssign;
 
 use serde::Serialize;
@@ -13,8 +12,8 @@ use serde::Serialize;
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Report {
-    /// What went wrong, in the order in which it was found. A race is listed once for each pair
-    /// of instructions and lets the run go on; a [fatal](FindingKind::is_fatal) finding is last.
+    /// What went wrong. Races come first, once for each pair of instructions, and
+    /// [fatal](FindingKind::is_fatal) findings last.
     pub findings: Vec<Finding>,
     /// What the kernels did.
     pub counts: Counts,
@@ -50,6 +49,9 @@ pub struct Counts {
     pub instructions: u64,
     /// Scalar loads from memory that kernels can write, one for each wave.
     pub scalar_data_loads: u64,
+    /// The most read-modify-write instructions, one for each wave, that any 128-byte line of global
+    /// memory has had. Of several launches, the sum has the largest.
+    pub busiest_line_updates: u64,
 }
 
 impl AddAssign for Counts {
@@ -60,16 +62,11 @@ impl AddAssign for Counts {
         self.write_backs += other.write_backs;
         self.instructions += other.instructions;
         self.scalar_data_loads += other.scalar_data_loads;
+        self.busiest_line_updates = self.busiest_line_updates.max(other.busiest_line_updates);
     }
 }
 
 /// One thing that a kernel did wrong. It prints as a few lines for people to read.
-///
-/// ```
-/// for finding in wavelock_sim::Report::default().findings {
-///     eprintln!("{finding}");
-/// }
-/// ```
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Finding {
@@ -87,6 +84,16 @@ pub struct Finding {
     pub address: Option<u64>,
     /// The seed that replays the run.
     pub seed: u64,
+    /// What the address is: part of an argument, of a static, or of LDS.
+    pub place: Option<String>,
+    /// How such a mistake is usually mended, in a line.
+    pub hint: String,
+    /// Whether this is no race if both accesses are atomic, which the code object does not say.
+    pub uncertain: bool,
+    /// Why it is uncertain, and what would settle it.
+    pub doubt: Option<String>,
+    /// Who waits for whom, in a hang that has a cycle.
+    pub cycle: Vec<Waiter>,
 }
 
 /// The kinds of [`Finding`].
@@ -102,7 +109,7 @@ pub struct Finding {
 pub enum FindingKind {
     /// No wave can ever make progress.
     Hang(Hang),
-    /// A plain read can miss another wave's write.
+    /// A read and another wave's write are not ordered, and not both atomic.
     StaleRead,
     /// Two waves' writes to the same bytes can land in either order, or lanes of one wave update
     /// the same bytes together.
@@ -113,12 +120,22 @@ pub enum FindingKind {
     Trap,
     /// The run was still making progress when its time ran out or it was cancelled.
     Timeout,
+    /// A value from LDS or scratch memory that was never written reaches global memory, an
+    /// address or a branch.
+    Uninitialised,
+    /// A register is read before a wait has covered the load that fills it.
+    MissingWait,
+    /// An atomic on host memory does nothing, because PCIe cannot carry it.
+    DroppedAtomic,
 }
 
 impl FindingKind {
-    /// Whether it ends the run. After a race, the run goes on.
+    /// Whether a kernel on a GPU would not get past it. After a race, it would go on.
     pub fn is_fatal(self) -> bool {
-        !matches!(self, Self::StaleRead | Self::LostWrite)
+        matches!(
+            self,
+            Self::Hang(_) | Self::OutOfBounds | Self::Trap | Self::Timeout
+        )
     }
 }
 
@@ -145,12 +162,6 @@ pub enum Hang {
 }
 
 /// An instruction, and the lanes that ran it.
-///
-/// ```
-/// for finding in wavelock_sim::Report::default().findings {
-///     println!("{} lanes ran {}", finding.site.lanes.count_ones(), finding.site.instruction);
-/// }
-/// ```
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Site {
@@ -166,48 +177,46 @@ pub struct Site {
     pub pc: u64,
     /// The instruction's disassembly.
     pub instruction: String,
+    /// Its source lines, innermost first. It is empty if the code object has no line tables.
+    pub frames: Vec<Frame>,
 }
 
-impl fmt::Display for FindingKind {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Hang(Hang::OwnWave) => "hang: lanes waiting on their own wave",
-            Self::Hang(Hang::NotResident) => "hang: waiting for a workgroup that is not resident",
-            Self::Hang(Hang::DivergentBarrier) => "hang: divergent barrier",
-            Self::Hang(Hang::EachOther) => "hang: waves waiting on each other",
-            Self::StaleRead => "unsynchronised access: stale read",
-            Self::LostWrite => "unsynchronised access: lost write",
-            Self::OutOfBounds => "access out of bounds",
-            Self::Trap => "trap",
-            Self::Timeout => "timeout",
-        })
+impl Site {
+    /// The frame to show first: the innermost of the user's own, or else the outermost.
+    pub fn source(&self) -> Option<&Frame> {
+        let mut own = self.frames.iter().filter(|frame| !frame.library);
+        let with_line = own.clone().find(|frame| frame.line != 0);
+        with_line.or(own.next()).or(self.frames.last())
     }
 }
 
-impl fmt::Display for Site {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let [x, y, z] = self.workgroup;
-        write!(
-            f,
-            "`{}` at {:#x}: kernel {}, workgroup ({x}, {y}, {z}), wave {}, lanes {:#x}",
-            self.instruction, self.pc, self.kernel, self.wave, self.lanes
-        )
-    }
+/// A place in the source, in one of the functions that an instruction was inlined through.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Frame {
+    /// The function's demangled name.
+    pub function: String,
+    /// The path that the file had when it was compiled.
+    pub file: String,
+    /// From 1. It is 0 where the compiler has merged code from several lines.
+    pub line: u32,
+    /// From 1, or 0 if unknown.
+    pub column: u32,
+    /// That line, if it is the user's own and the file is still there.
+    pub text: Option<String>,
+    /// Whether it is in wavelock, `core`, a crate from a registry, or a header of HIP's.
+    pub library: bool,
 }
 
-impl fmt::Display for Finding {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(
-            f,
-            "{}\n  {}\n  at      {}",
-            self.kind, self.detail, self.site
-        )?;
-        if let Some(other) = &self.other {
-            write!(f, "\n  and     {other}")?;
-        }
-        if let Some(address) = self.address {
-            write!(f, "\n  address {address:#x}")?;
-        }
-        write!(f, "\n  seed    {}", self.seed)
-    }
+/// One step of the cycle in a hang: some lanes that wait for those of the next step.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Waiter {
+    /// Where they wait.
+    #[serde(flatten)]
+    pub site: Site,
+    /// What they poll, as in [`Finding::place`].
+    pub place: Option<String>,
+    /// Why they cannot go on, and who holds them up.
+    pub reason: String,
 }

@@ -98,10 +98,14 @@ pub(crate) struct Spec {
     pub(crate) scope: fn(CacheBits) -> Scope,
     /// Whether stores carry those bits too. If not, an atomic store looks like a plain one.
     pub(crate) scoped_stores: bool,
+    /// Whether atomic updates do. If not, they all reach every CU.
+    pub(crate) scoped_updates: bool,
     /// Whether workgroup scope has bits even when a workgroup runs on one CU.
     pub(crate) always_marks_workgroup: bool,
     /// Whether stores have a counter of their own to wait on, and do not share that of loads.
     pub(crate) store_counter: bool,
+    /// Whether an invalidation counts as a load, and so has to be waited for.
+    pub(crate) counts_invalidations: bool,
     /// Whether an atomic that PCIe cannot carry is dropped and returns 0. Otherwise it becomes a
     /// load and a store, which is atomic for the GPU but not for the CPU.
     pub(crate) drops_host_atomics: bool,
@@ -123,6 +127,8 @@ const CDNA2: Spec = Spec {
     paired_cus: false,
     scope: |bits| widest(bits.glc, false),
     scoped_stores: false,
+    scoped_updates: false,
+    counts_invalidations: false,
     always_marks_workgroup: false,
     store_counter: false,
     drops_host_atomics: true,
@@ -162,6 +168,8 @@ const RDNA3: Spec = Spec {
 const RDNA4: Spec = Spec {
     scope: |bits| widest(bits.scope >= 2, bits.scope == 1),
     scoped_stores: true,
+    scoped_updates: true,
+    counts_invalidations: true,
     drops_host_atomics: false,
     packed_thread_ids: true,
     ids_in_ttmp: true,

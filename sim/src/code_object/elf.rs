@@ -74,6 +74,12 @@ impl<'a> Elf<'a> {
         })
     }
 
+    /// The address and the bytes of a section.
+    pub(super) fn section(&self, name: &str) -> Option<(u64, &'a [u8])> {
+        let (_, section) = self.sections.section_by_name(LE, name.as_bytes())?;
+        Some((section.sh_addr(LE), section.data(LE, self.bytes).ok()?))
+    }
+
     /// The MessagePack note that describes the kernels.
     pub(super) fn metadata(&self) -> Result<&'a [u8], Error> {
         for segment in self.segments {

@@ -29,6 +29,8 @@ pub(crate) struct Image {
     /// The instructions.
     pub(crate) text: Range<u64>,
     symbols: HashMap<String, Range<u64>>,
+    /// Every static that has a name, exported or not.
+    statics: Vec<(Range<u64>, String)>,
     relocations: Vec<Relocation>,
 }
 
@@ -55,6 +57,7 @@ impl Image {
             segments,
             text: text.map_or(0..0, |(_, text)| span(text.sh_addr(LE), text.sh_size(LE))),
             symbols: symbols(elf)?,
+            statics: statics(elf),
             relocations: relocations(elf)?,
         };
         image.symbols.retain(|_, range| range.end <= image.size);
@@ -74,6 +77,12 @@ impl Image {
     /// Where a global function or static lies.
     pub(crate) fn symbol(&self, name: &str) -> Option<Range<u64>> {
         self.symbols.get(name).cloned()
+    }
+
+    /// The symbol of the static at `position`, and how far into it that is.
+    pub(crate) fn static_at(&self, position: u64) -> Option<(&str, u64)> {
+        let (range, name) = self.statics.iter().find(|it| it.0.contains(&position))?;
+        Some((name, position - range.start))
     }
 
     /// The bytes that the file gives for `range`, before relocation.
@@ -165,6 +174,22 @@ fn symbols(elf: &Elf) -> Result<HashMap<String, Range<u64>>, Error> {
         }
     }
     Ok(symbols)
+}
+
+fn statics(elf: &Elf) -> Vec<(Range<u64>, String)> {
+    let tables =
+        [elf::SHT_SYMTAB, elf::SHT_DYNSYM].map(|it| elf.sections.symbols(LE, elf.bytes, it));
+    let mut statics = Vec::new();
+    for table in tables.into_iter().flatten() {
+        for symbol in table.iter().filter(|it| it.st_type() == elf::STT_OBJECT) {
+            let name = String::from_utf8_lossy(table.symbol_name(LE, symbol).unwrap_or_default());
+            statics.push((
+                span(symbol.st_value(LE), symbol.st_size(LE)),
+                name.into_owned(),
+            ));
+        }
+    }
+    statics
 }
 
 fn relocations(elf: &Elf) -> Result<Vec<Relocation>, Error> {

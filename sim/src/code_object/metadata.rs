@@ -34,6 +34,8 @@ pub struct Kernel {
     pub vgprs: u32,
     /// The most threads that a workgroup may have.
     pub max_workgroup_size: u32,
+    /// The name of each of `params`, if the compiler kept it.
+    pub(crate) param_names: Vec<Option<String>>,
     pub(crate) hidden: Vec<RawParam>,
     pub(crate) kernarg_bytes: u32,
     pub(crate) descriptor: Descriptor,
@@ -119,6 +121,8 @@ struct RawKernel {
 
 #[derive(Clone, Debug, Deserialize)]
 pub(crate) struct RawParam {
+    #[serde(rename = ".name")]
+    name: Option<String>,
     #[serde(rename = ".value_kind")]
     pub(crate) kind: String,
     #[serde(rename = ".offset")]
@@ -165,6 +169,7 @@ impl RawKernel {
             wave_size: self.wave_size,
             vgprs: self.vgprs,
             max_workgroup_size: self.max_workgroup_size,
+            param_names: explicit.into_iter().map(|param| param.name).collect(),
             hidden,
             kernarg_bytes: self.kernarg_bytes,
             dynamic_stack: self.dynamic_stack,

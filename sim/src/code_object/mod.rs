@@ -3,6 +3,7 @@
 mod descriptor;
 mod elf;
 mod image;
+mod marks;
 mod metadata;
 
 use std::collections::HashMap;
@@ -13,9 +14,12 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 pub(crate) use descriptor::{Descriptor, UserSgpr};
 pub(crate) use image::Image;
+use marks::Marks;
 pub use metadata::{Kernel, Param, ParamKind};
 
+use crate::atomics::Mark;
 use crate::isa::Program;
+use crate::source::Lines;
 use crate::{Error, Target};
 
 /// The largest file that is accepted. A code object holds one GPU's code: a few MiB at most.
@@ -40,6 +44,8 @@ struct Contents {
     version: u32,
     kernels: Vec<Kernel>,
     image: Image,
+    lines: Lines,
+    marks: Marks,
     /// Decoded code, by load address and wave size.
     programs: Mutex<HashMap<(u64, u32), Arc<Program>>>,
 }
@@ -56,6 +62,8 @@ impl CodeObject {
             version: elf.version,
             kernels,
             image,
+            lines: Lines::new(|name| elf.section(name).unwrap_or_default().1),
+            marks: Marks::read(&elf),
             programs: Mutex::default(),
         })))
     }
@@ -96,7 +104,7 @@ impl CodeObject {
         &self.0.kernels
     }
 
-    /// The kernel of this name. The error lists the names that exist.
+    /// The kernel of this name. The error lists some of the names that exist.
     pub fn kernel(&self, name: &str) -> Result<&Kernel, Error> {
         let kernels = self.kernels();
         let found = kernels.iter().find(|kernel| kernel.name == name);
@@ -136,6 +144,20 @@ impl CodeObject {
             .map_err(|cause| Error::Disassembler(cause.to_string()))?;
         let slot = programs.entry((base, wave_size));
         Ok(Arc::clone(slot.or_insert(Arc::new(program))))
+    }
+
+    /// What the compiler says about the memory instruction at `pc` of a `program` at `base`.
+    pub(crate) fn mark(&self, program: &Program, base: u64, pc: u64) -> Mark {
+        let is_marked = |address| self.0.marks.lists(address - base);
+        let is_about = |entry| program.marked_access(base + entry, is_marked) == Some(pc);
+        match self.0.marks.get(pc - base, is_about) {
+            Mark::Unknown => self.0.lines.mark(pc - base),
+            mark => mark,
+        }
+    }
+
+    pub(crate) fn lines(&self) -> &Lines {
+        &self.0.lines
     }
 
     pub(crate) fn image(&self) -> &Image {

@@ -33,6 +33,11 @@ pub(crate) enum Atomic {
 }
 
 impl Atomic {
+    /// Whether PCIe can carry it to host memory.
+    pub(crate) fn crosses_pcie(self) -> bool {
+        matches!(self, Self::Add | Self::Swap | Self::CompareSwap)
+    }
+
     /// The value that replaces `old`, in a word of `size` bytes (4 or 8), given one lane's
     /// [`Access::data`](super::Access::data): the operand, then at byte 8 the value to compare with.
     pub(crate) fn apply(self, size: u8, old: u64, data: &[u8; 16]) -> u64 {

@@ -19,6 +19,9 @@ pub(crate) enum Effect {
     Preempted,
     /// Perform the [`Access`], which has at least one lane, then call `Wave::complete`.
     Memory,
+    /// An operation that reaches no memory, but that a wait counts: a shuffle through the LDS unit,
+    /// or an access with no lane. The flag says whether it returns a value.
+    Counted(Space, bool),
     /// Read `size` bytes (1 to 64), then call `Wave::complete_scalar_load`.
     ScalarLoad {
         address: u64,

@@ -182,6 +182,8 @@ impl Modifier {
 pub(super) struct Source {
     pub(super) origin: Origin,
     pub(super) modifier: Option<Modifier>,
+    /// Whether the operation takes only 16 bits of it.
+    pub(super) is_half: bool,
 }
 
 #[derive(Clone, Copy)]

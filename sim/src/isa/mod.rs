@@ -3,19 +3,26 @@
 //! Code passes through the modules in this order: `disassembler` turns bytes into text, `decode`
 //! folds the text into the few forms of `inst`, with meanings from `alu`, and `execute` applies
 //! them to a [`Wave`]. Memory, time and other waves are the machine's, reached through [`Effect`].
+//! Beside `execute`, `flow` follows loaded values through the registers that `operands` lists.
 
 mod alu;
 mod atomic;
+mod counters;
 mod decode;
 mod disassembler;
 mod effect;
 mod execute;
+mod flow;
+mod idioms;
 mod inst;
+mod operands;
 mod program;
 mod wave;
 
 pub(crate) use atomic::Atomic;
+pub(crate) use counters::{Counter, Counters};
 pub(crate) use effect::*;
+pub(crate) use flow::{Flow, Loaded, Misuse, MisuseKind, Stored, Unwritten, UnwrittenBytes, Usage};
 pub(crate) use program::Program;
 pub(crate) use wave::Wave;
 

@@ -6,6 +6,7 @@ use super::Effect;
 use super::decode::{self, Dialect};
 use super::disassembler::{Listing, NoDisassembler};
 use super::inst::Inst;
+use super::operands::Operands;
 use crate::Target;
 
 /// Decoded machine code.
@@ -14,6 +15,7 @@ pub(crate) struct Program {
     pub(super) insts: Vec<Inst>,
     /// Where each of `insts` came from. An instruction that became two appears twice.
     pub(super) addresses: Vec<u64>,
+    pub(super) operands: Vec<Operands>,
     /// How many of `insts` lie in the text, in order of address.
     in_text: usize,
     start: u64,
@@ -35,10 +37,12 @@ impl Program {
             lanes,
         };
         let listing = Listing::of(text, target.name(), dialect.llvm_features())?;
-        let (mut insts, mut addresses) = (Vec::new(), Vec::new());
+        let (mut insts, mut addresses, mut operands) = (Vec::new(), Vec::new(), Vec::new());
         for line in listing.lines() {
             let here = address.wrapping_add(line.bytes.start as u64);
             decode::append(&mut insts, line.text, &text[line.bytes], here, dialect);
+            let new = insts[addresses.len()..].iter();
+            operands.extend(new.map(|inst| Operands::of(inst, line.text, lanes)));
             addresses.resize(insts.len(), here);
         }
         let in_text = insts.len();
@@ -46,6 +50,7 @@ impl Program {
             lanes,
             insts,
             addresses,
+            operands,
             in_text,
             start: address,
             listing,
@@ -77,6 +82,11 @@ impl Program {
         }
     }
 
+    /// Whether the instruction with this index is one of the `ds_` family.
+    pub(super) fn uses_lds_unit(&self, index: usize) -> bool {
+        self.operands[index].uses_lds_unit
+    }
+
     pub(super) fn index_of(&self, address: u64) -> Option<usize> {
         let in_text = &self.addresses[..self.in_text];
         let index = in_text.partition_point(|&earlier| earlier < address);
@@ -102,6 +112,7 @@ impl Program {
     fn add_wild_jump(&mut self, from: u64, to: u64) -> usize {
         self.insts.push(Inst::Stop(Effect::WildJump(to)));
         self.addresses.push(from);
+        self.operands.push(Operands::default());
         self.insts.len() - 1
     }
 }

@@ -11,7 +11,12 @@ fn decode(gfx: &str, words: &[u32]) -> Program {
 }
 
 fn run_from(program: &Program, entry: u64) -> Effect {
-    Wave::new(program, entry, 0, 1).run(program, &mut 100, &mut Access::default())
+    Wave::new(program, entry, 0, 1).run(
+        program,
+        &mut 100,
+        &mut Access::default(),
+        &mut Flow::default(),
+    )
 }
 
 #[test]
@@ -73,13 +78,21 @@ fn random_code_never_panics() {
         assert!(program.insts.iter().filter(is_refused).count() < program.insts.len() / 2);
 
         let mut wave = Wave::new(&program, START, 0, 0);
-        let mut access = Access::default();
+        let (mut access, mut flow) = (Access::default(), Flow::default());
         for index in 0..program.insts.len() {
             wave.pc = index;
             wave.set_mask(inst::EXEC, random.u64(..));
             wave.set_sgpr(random.usize(..usize::from(inst::EXEC)), random.u32(..));
-            match wave.run(&program, &mut 1, &mut access) {
-                Effect::Memory => wave.complete(&program, &access),
+            match wave.run(&program, &mut 1, &mut access, &mut flow) {
+                Effect::Memory => {
+                    wave.complete(&program, &access);
+                    let usage = Some(Default::default());
+                    let loaded = Loaded {
+                        usage,
+                        ..Loaded::default()
+                    };
+                    flow.receive(&wave, &program, loaded);
+                }
                 Effect::ScalarLoad { .. } => wave.complete_scalar_load(&program, &[0xff; 64]),
                 Effect::Clock(_) => wave.complete_clock(&program, u64::MAX),
                 _ => {}

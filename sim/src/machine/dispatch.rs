@@ -3,10 +3,12 @@
 
 use std::sync::Arc;
 
+use crate::atomics::{Instruction, Mark};
 use crate::code_object::UserSgpr;
+use crate::event::{Atomicity, Origin};
+use crate::hash::AddressMap;
 use crate::isa::{LDS_APERTURE, Program, SCRATCH_APERTURE, SCRATCH_DESCRIPTOR, Wave};
 use crate::memory::{LINE, Memory, word};
-use crate::race::Origin;
 use crate::target::Spec;
 use crate::{Error, Launch, Site};
 
@@ -29,6 +31,8 @@ pub(super) struct Dispatch<'a> {
     pub(super) scratch_bytes: u32,
     spec: &'static Spec,
     user_sgprs: Vec<u32>,
+    /// By the address of each instruction so far, plus one where it reaches LDS.
+    atomicities: AddressMap<Atomicity>,
 }
 
 impl<'a> Dispatch<'a> {
@@ -79,6 +83,7 @@ impl<'a> Dispatch<'a> {
             started: 0,
             scratch_bytes,
             spec,
+            atomicities: AddressMap::default(),
             user_sgprs: user_sgprs.take(descriptor.first_system_sgpr()).collect(),
         })
     }
@@ -152,13 +157,31 @@ impl<'a> Dispatch<'a> {
         wave
     }
 
+    pub(super) fn atomicity(&mut self, instruction: Instruction) -> Atomicity {
+        let key = instruction.pc + u64::from(instruction.in_lds);
+        if let Some(&known) = self.atomicities.get(&key) {
+            return known;
+        }
+        let mark = self.mark(instruction.pc);
+        let atomicity = instruction.atomicity(mark, &self.program, self.spec, self.one_cu);
+        self.atomicities.insert(key, atomicity);
+        atomicity
+    }
+
+    pub(super) fn mark(&self, pc: u64) -> Mark {
+        let module = &self.launch.module;
+        module.code().mark(&self.program, module.base, pc)
+    }
+
     pub(super) fn site(&self, origin: Origin) -> Site {
+        let pc = origin.pc.wrapping_sub(self.launch.module.base);
         Site {
             kernel: self.launch.kernel.name.clone(),
             workgroup: coordinates(origin.workgroup, self.launch.grid),
             wave: origin.wave,
             lanes: origin.lanes,
-            pc: origin.pc.wrapping_sub(self.launch.module.base),
+            pc,
+            frames: self.launch.module.code().lines().frames(pc),
             instruction: self.program.text(origin.pc).to_owned(),
         }
     }

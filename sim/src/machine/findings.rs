@@ -1,44 +1,24 @@
-//! Turns what the machine notices into findings.
+//! Collects what the machine itself notices, and merges that with what the detectors find.
 
-use super::Machine;
-use crate::race::{Conflict, Gap, Origin};
-use crate::{Error, Finding, FindingKind};
+use std::collections::VecDeque;
+use std::rc::Rc;
 
-/// After this many races, more would only bury the first.
-const MAX_RACES: usize = 16;
+use crate::event::Origin;
+use crate::isa::{Misuse, MisuseKind, SCRATCH_APERTURE, Usage};
+use crate::problem::Problem;
+use crate::{Error, FindingKind};
 
-/// A finding whose instructions have not been looked up yet.
-pub(super) struct Problem {
-    pub(super) kind: FindingKind,
-    pub(super) origin: Origin,
-    pub(super) other: Option<Origin>,
-    pub(super) address: Option<u64>,
-    pub(super) detail: String,
-}
+/// After this many findings of one kind, more would only bury the first.
+const MAX_OF_A_KIND: usize = 8;
+/// How many loads past the end of something are kept, to see whether their values are used.
+const MAX_OVERHANGS: usize = 4096;
 
 /// Why a run ends early.
 pub(super) enum Stop {
     Finding(Box<Problem>),
+    /// It has gone on for long enough after an access out of bounds.
+    Faulted,
     Error(Error),
-}
-
-impl Problem {
-    pub(super) fn new(kind: FindingKind, origin: Origin, detail: impl Into<String>) -> Self {
-        Self {
-            kind,
-            origin,
-            other: None,
-            address: None,
-            detail: detail.into(),
-        }
-    }
-
-    pub(super) fn at(self, address: u64) -> Self {
-        Self {
-            address: Some(address),
-            ..self
-        }
-    }
 }
 
 impl From<Problem> for Stop {
@@ -47,105 +27,94 @@ impl From<Problem> for Stop {
     }
 }
 
-/// The conflict of an access's first lane to have one, and all the lanes that have one.
-#[derive(Clone, Copy)]
-pub(super) struct Race {
-    pub(super) conflict: Conflict,
-    pub(super) address: u64,
-    pub(super) lanes: u64,
-}
-
-impl Race {
-    pub(super) fn note(
-        race: &mut Option<Self>,
-        conflict: Option<Conflict>,
-        lanes: u64,
-        address: u64,
-    ) {
-        if let Some(conflict) = conflict {
-            race.get_or_insert(Self {
-                conflict,
-                address,
-                lanes: 0,
-            })
-            .lanes |= lanes;
-        }
-    }
-}
-
 #[derive(Default)]
 pub(super) struct Findings {
-    list: Vec<Finding>,
-    /// The pair of instructions of each race in the list.
-    races: Vec<(u64, u64)>,
+    list: Vec<Problem>,
+    /// Each with its load, and the bytes of that which are out of bounds.
+    overhangs: VecDeque<(Problem, Rc<Usage>, u64)>,
 }
 
 impl Findings {
-    /// Whether a race of the instruction at `pc` would add anything to the list.
-    pub(super) fn is_new(&self, pc: u64, race: &Race) -> bool {
-        self.races.len() < MAX_RACES && !self.races.contains(&(pc, race.conflict.write.pc))
-    }
-
-    pub(super) fn into_list(self) -> Vec<Finding> {
-        self.list
-    }
-}
-
-impl Machine<'_> {
-    pub(super) fn add_race(&mut self, kind: FindingKind, origin: Origin, race: Race) {
-        if !self.findings.is_new(origin.pc, &race) {
-            return;
-        }
-        self.findings
-            .races
-            .push((origin.pc, race.conflict.write.pc));
-        let effect = match (kind, race.conflict.gap) {
-            (_, Gap::SameInstruction) => "only one of these lanes' writes survives",
-            (FindingKind::StaleRead, _) => "this read can miss the other wave's write",
-            _ => "this write and the other wave's can land in either order",
-        };
-        let cause = match race.conflict.gap {
-            Gap::Release => "that wave has made no release of a wide enough scope since",
-            Gap::Order => "no lock, flag or barrier orders this wave after that wave's release",
-            Gap::Acquire => {
-                "this wave has made no acquire of a wide enough scope since that wave's release"
-            }
-            Gap::SameInstruction => "they read one word together, and now update it together",
-            Gap::WriteCameLater => "no lock, flag or barrier makes that wave wait for this read",
-            Gap::ScalarCache => {
-                "it goes through the scalar cache, which no acquire invalidates \
-                 (build with -amdgpu-scalarize-global-loads=false)"
-            }
-        };
-        let origin = Origin {
-            lanes: race.lanes,
-            ..origin
-        };
-        let problem = Problem::new(kind, origin, format!("{effect}: {cause}")).at(race.address);
-        let other = Some(race.conflict.write);
-        self.add_finding(Problem { other, ..problem });
-    }
-
-    pub(super) fn add_overtaken_reads(&mut self) {
-        for (origin, conflict, address) in std::mem::take(&mut self.readers).into_races() {
-            let race = Race {
-                conflict,
-                address,
-                lanes: origin.lanes,
-            };
-            self.add_race(FindingKind::StaleRead, origin, race);
+    /// Adds a problem, unless its instruction has one of that kind already.
+    pub(super) fn add(&mut self, problem: Problem) {
+        let mut alike = self.list.iter().filter(|old| old.kind == problem.kind);
+        if alike.clone().count() < MAX_OF_A_KIND
+            && !alike.any(|old| old.origin.pc == problem.origin.pc)
+        {
+            self.list.push(problem);
         }
     }
 
-    pub(super) fn add_finding(&mut self, problem: Problem) {
-        let site = |origin: Origin| self.dispatches[origin.dispatch as usize].site(origin);
-        self.findings.list.push(Finding {
-            kind: problem.kind,
-            detail: problem.detail,
-            site: site(problem.origin),
-            other: problem.other.map(site),
-            address: problem.address,
-            seed: self.options.seed,
+    /// Adds a problem with a load, if its lanes go on to use these `bytes` of it.
+    pub(super) fn add_if_used(&mut self, problem: Problem, usage: Option<Rc<Usage>>, bytes: u64) {
+        let Some(usage) = usage else {
+            return self.add(problem);
+        };
+        self.overhangs.push_back((problem, usage, bytes));
+        self.settle_overhangs(MAX_OVERHANGS);
+    }
+
+    /// Adds a misuse by the wave that `here` belongs to.
+    pub(super) fn add_misuse(&mut self, here: Origin, misuse: Misuse) {
+        let at = |pc| Origin {
+            pc,
+            lanes: misuse.lanes,
+            ..here
+        };
+        self.add(match misuse.kind {
+            MisuseKind::Unwritten(load) => {
+                let (detail, hint) = match load.address {
+                    SCRATCH_APERTURE.. => (
+                        "this reads scratch memory that was never written, and the value is then used",
+                        "initialise the local variable or array",
+                    ),
+                    _ => (
+                        "this reads LDS that was never written, and the value is then used",
+                        "LDS starts as garbage: write every word that is read, even in threads that have no work",
+                    ),
+                };
+                let problem = Problem::new(FindingKind::Uninitialised, at(load.pc), detail, hint);
+                problem.at(load.address).and(at(misuse.pc))
+            }
+            MisuseKind::TooEarly(load) => Problem::new(
+                FindingKind::MissingWait,
+                at(misuse.pc),
+                "this reads a register that the other instruction loads, with no wait for that load",
+                "add the wait after the inline assembly; compilers only wait for their own loads",
+            )
+            .and(at(load)),
         });
+    }
+
+    /// Whether an access has been out of bounds.
+    pub(super) fn has_fault(&self) -> bool {
+        let mut kinds = self.list.iter().map(|problem| problem.kind);
+        kinds.any(|kind| kind == FindingKind::OutOfBounds)
+    }
+
+    /// All problems of a run, with the fatal ones last. `end` is the one that ended it.
+    pub(super) fn finish(mut self, races: Vec<Problem>, end: Option<Problem>) -> Vec<Problem> {
+        self.settle_overhangs(0);
+        // A GPU would have stopped at the fault, so whatever followed from it is no news.
+        let end = end.filter(|end| end.kind == FindingKind::OutOfBounds || !self.has_fault());
+        // A read that races with the first write is one mistake, and not two.
+        self.list.retain(|problem| {
+            let same_read = |race: &Problem| race.origin.pc == problem.origin.pc;
+            problem.kind != FindingKind::Uninitialised || !races.iter().any(same_read)
+        });
+        let mut all: Vec<_> = races.into_iter().chain(self.list).chain(end).collect();
+        all.sort_by_key(|problem| problem.kind.is_fatal());
+        all
+    }
+
+    /// Decides the oldest overhangs, until only so many are left.
+    fn settle_overhangs(&mut self, left: usize) {
+        while self.overhangs.len() > left
+            && let Some((problem, usage, bytes)) = self.overhangs.pop_front()
+        {
+            if usage.is_used(problem.origin.lanes, bytes) {
+                self.add(problem);
+            }
+        }
     }
 }

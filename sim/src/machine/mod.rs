@@ -1,14 +1,17 @@
 //! One run: starts workgroups as room allows, and gives waves their turns until all have ended.
+//!
+//! The machine only executes. It tells the race and hang detectors what happens through
+//! [events](Event), and asks the second how to pace the waves that spin.
 
 mod access;
+mod describe;
 mod dispatch;
 mod findings;
-mod hang;
-mod lookahead;
+mod local;
 mod pollers;
+mod rehearsal;
 mod schedule;
 mod turn;
-mod watchdog;
 mod workgroup;
 
 use std::sync::atomic::Ordering::Relaxed;
@@ -16,28 +19,36 @@ use std::time::{Duration, Instant};
 
 use dispatch::Dispatch;
 use findings::{Findings, Stop};
-use lookahead::Verdicts;
-use pollers::Pollers;
-use schedule::{CYCLES_PER_SECOND, Cycles, Event, Schedule, WaveId};
+use pollers::{Pollers, Time};
+use schedule::{Due, Schedule};
 use turn::Turn;
-use watchdog::Watchdog;
 use workgroup::{Status, Workgroup};
 
 use crate::caches::Caches;
-use crate::isa::Access;
-use crate::memory::Memory;
-use crate::race::{Readers, Shadow, Time};
+use crate::event::{CYCLES_PER_SECOND, Cycles, Event, Touch, WaveId};
+use crate::hang::{self, Absent, Resident};
+use crate::hash::AddressMap;
+use crate::isa::{Access, Flow};
+use crate::memory::{Memory, ensure_headroom};
+use crate::problem::Problem;
 use crate::target::Spec;
-use crate::{Counts, Error, FindingKind, Launch, Options, Report, Target};
+use crate::{Counts, Error, FindingKind, Launch, Options, Report, Target, race};
 
-/// Instructions between two looks at the real clock and the watchdog.
+/// Instructions between two looks at the real clock and the hang detector.
 const REVIEW_INTERVAL: u64 = 1 << 14;
+/// A review also comes after this many new pages of shadow memory.
+const REVIEW_PAGES: usize = 4096;
+/// How many instructions a run goes on for after an access out of bounds, to find races too.
+const AFTER_A_FAULT: u64 = 20_000_000;
 
 /// After the GPU has been filled this many times over, a default run keeps only so many waves
 /// resident. Waiters sleep in loops whose cost grows with the queue, and a long queue has by then
 /// shown what it can.
 const FULL_ROUNDS: u64 = 4;
 const THINNED_WAVES: u32 = 64;
+
+/// Buffers that no wave is using. They are boxed so that a wave can keep one without a copy.
+type Spares<T> = Vec<Box<T>>;
 
 struct Machine<'a> {
     spec: &'static Spec,
@@ -52,16 +63,19 @@ struct Machine<'a> {
     next_cluster: usize,
     schedule: Schedule,
     pollers: Pollers,
-    watchdog: Watchdog,
     caches: Caches<'a>,
-    shadow: Shadow,
-    readers: Readers,
     time: Time,
-    verdicts: Verdicts,
-    /// Buffers that no wave is using. They are boxed so that a wave can keep one without a copy.
-    accesses: Vec<Box<Access>>,
+    races: race::Detector,
+    hangs: hang::Detector,
+    accesses: Spares<Access>,
+    flows: Spares<Flow>,
+    touches: Vec<Touch>,
     findings: Findings,
+    /// The instruction count when an access was first seen to be out of bounds.
+    faulted_at: Option<u64>,
     counts: Counts,
+    /// How many read-modify-write instructions each line of global memory has had.
+    line_updates: AddressMap<u64>,
 }
 
 /// Runs launches that have been checked. Their dispatch ids count up from `first_id`.
@@ -86,29 +100,34 @@ pub(crate) fn run(
         next_cluster: schedule.random.below(spec.clusters as u64) as usize,
         schedule,
         pollers: Pollers::new(),
-        watchdog: Watchdog::default(),
         caches: Caches::new(memory, spec),
-        shadow: Shadow::default(),
-        readers: Readers::default(),
         time: 0,
-        verdicts: Verdicts::default(),
+        races: race::Detector::new(spec.middle, options.host_threads),
+        hangs: hang::Detector::new(options.host_threads),
+        flows: Vec::new(),
+        touches: Vec::new(),
+        faulted_at: None,
         accesses: Vec::new(),
         findings: Findings::default(),
         counts: Counts::default(),
+        line_updates: AddressMap::default(),
     };
     let outcome = machine.run(launches, first_id);
     machine.caches.settle();
-    machine.add_overtaken_reads();
     for dispatch in &machine.dispatches {
         machine.caches.memory.free(dispatch.packet)?;
     }
-    match outcome {
-        Ok(()) => {}
-        Err(Stop::Finding(problem)) => machine.add_finding(*problem),
+    let end = match outcome {
+        Ok(()) | Err(Stop::Faulted) => None,
+        Err(Stop::Finding(problem)) => Some(*problem),
         Err(Stop::Error(error)) => return Err(error),
-    }
+    };
+    let problems = std::mem::take(&mut machine.findings).finish(machine.races.finish(), end);
     Ok(Report {
-        findings: machine.findings.into_list(),
+        findings: problems
+            .into_iter()
+            .map(|it| machine.describe(it))
+            .collect(),
         counts: machine.counts,
     })
 }
@@ -121,26 +140,28 @@ impl<'a> Machine<'a> {
             self.dispatches.push(dispatch.map_err(Stop::Error)?);
         }
         let began = Instant::now();
-        let mut next_review = REVIEW_INTERVAL;
+        let mut next_review = (REVIEW_INTERVAL, REVIEW_PAGES);
         self.start_workgroups();
         while self.resident_waves > 0 {
             let Some((event, serial)) = self.schedule.next() else {
                 return Err(self.diagnose());
             };
             match event {
-                Event::Resume(wave) => self.resume(wave, Some(serial))?,
-                Event::Serve(queue) => {
+                Due::Resume(wave) => self.resume(wave, Some(serial))?,
+                Due::Serve(queue) => {
                     if let Some(wave) = self.pollers.serve(&mut self.schedule, queue, serial) {
                         self.resume(wave, None)?;
                     }
                 }
-                Event::Arrive(port, number) => {
+                Due::Arrive(port, number) => {
                     self.caches.arrive(port, number);
                     self.announce_changes();
                 }
             }
-            if self.counts.instructions >= next_review && self.resident_waves > 0 {
-                next_review = self.counts.instructions + REVIEW_INTERVAL;
+            let (instructions, pages) = (self.counts.instructions, self.races.pages());
+            if (instructions >= next_review.0 || pages >= next_review.1) && self.resident_waves > 0
+            {
+                next_review = (instructions + REVIEW_INTERVAL, pages + REVIEW_PAGES);
                 self.review(began)?;
             }
         }
@@ -176,10 +197,10 @@ impl<'a> Machine<'a> {
             let (cluster, schedule) = (self.next_cluster, &mut self.schedule);
             let mut group = Workgroup::new(
                 (number, dispatch),
-                self.spec,
                 cluster,
                 self.started_waves,
                 schedule,
+                &mut self.flows,
             );
             let slot = self.free_slots.pop().unwrap_or_else(|| {
                 self.workgroups.push(None);
@@ -189,8 +210,11 @@ impl<'a> Machine<'a> {
             for (index, wave) in (0..).zip(&mut group.waves) {
                 let delay = start + schedule.wave_delay();
                 wave.status =
-                    Status::Due(schedule.after(delay, Event::Resume(WaveId { slot, index })));
+                    Status::Due(schedule.after(delay, Due::Resume(WaveId { slot, index })));
             }
+            let one_cu = dispatch.one_cu;
+            Turn::new(self, &mut group, WaveId { slot, index: 0 })
+                .emit(Event::Start { waves, one_cu });
             self.workgroups[slot as usize] = Some(Box::new(group));
             self.dispatches[number].started += 1;
             self.resident_waves += waves;
@@ -218,6 +242,10 @@ impl<'a> Machine<'a> {
         } else {
             self.resident_waves -= group.waves.len() as u32;
             self.free_slots.push(id.slot);
+            for mut wave in group.waves {
+                wave.flow.reset();
+                self.flows.push(wave.flow);
+            }
             self.start_workgroups();
         }
         Ok(())
@@ -228,7 +256,7 @@ impl<'a> Machine<'a> {
         self.time
     }
 
-    /// Tells the pollers and the watchdog of writes that have changed memory.
+    /// Tells the pollers and the hang detector of writes that have changed memory.
     fn announce_changes(&mut self) {
         if self.caches.changes.is_empty() {
             return;
@@ -237,12 +265,8 @@ impl<'a> Machine<'a> {
         for (address, size) in self.caches.changes.drain(..) {
             self.pollers.changed(&mut self.schedule, address, size, now);
         }
-        self.progress();
-    }
-
-    fn progress(&mut self) {
-        self.watchdog
-            .progress(self.counts.instructions, self.schedule.now);
+        self.hangs
+            .progressed(self.counts.instructions, self.schedule.now);
     }
 
     fn review(&mut self, began: Instant) -> Result<(), Stop> {
@@ -254,23 +278,29 @@ impl<'a> Machine<'a> {
         if cancelled || began.elapsed() >= self.options.timeout {
             return Err(self.time_out(cancelled));
         }
-        let (instructions, waves) = (self.counts.instructions, self.resident_waves);
-        let stuck = self.all_stuck();
-        if stuck || self.watchdog.grows_suspicious(instructions, waves) {
+        ensure_headroom().map_err(Stop::Error)?;
+        let (instructions, now) = (self.counts.instructions, self.schedule.now);
+        if self.findings.has_fault()
+            && instructions - *self.faulted_at.get_or_insert(instructions) > AFTER_A_FAULT
+        {
+            return Err(Stop::Faulted);
+        }
+        let stuck = self.hangs.hangs(instructions, now);
+        if self.hangs.review(instructions) || stuck {
             // A wave may only be waiting for a write that is still in some cache.
             self.caches.settle();
             self.announce_changes();
         }
-        if self.thins_out() && (stuck || self.watchdog.is_worried(instructions)) {
+        if self.thins_out() && (stuck || self.hangs.is_worried(instructions)) {
             // Or for a workgroup that a full GPU would have started.
             self.may_thin_out = false;
             self.start_workgroups();
         }
-        if stuck && self.all_stuck() {
+        if stuck && self.hangs.hangs(instructions, now) {
             return Err(self.diagnose());
         }
         if self.options.host_threads
-            && let Some((cycles, real)) = self.watchdog.stalled_for(self.schedule.now)
+            && let Some((cycles, real)) = self.hangs.stalled_for(now)
         {
             // Waves that wait for the host must not run out their deadlines faster than it lives.
             let ahead = duration(cycles).saturating_sub(real);
@@ -280,28 +310,47 @@ impl<'a> Machine<'a> {
     }
 
     fn time_out(&self, cancelled: bool) -> Stop {
-        let detail = if cancelled {
-            "the run was cancelled".to_owned()
-        } else {
-            let limit = self.options.timeout;
-            format!(
-                "still running after {limit:?}: either it is a livelock, or it needs a longer timeout or a smaller grid"
-            )
+        let detail = match self.options.timeout {
+            _ if cancelled => "the run was cancelled".to_owned(),
+            limit => format!("still running after {limit:?}, and still making progress"),
         };
-        let (group, index) = self
-            .live_waves()
-            .next()
-            .expect("a resident workgroup has a live wave");
-        let origin = group.origin(index, group.waves[index].registers.exec());
-        findings::Problem::new(FindingKind::Timeout, origin, detail).into()
+        let hint = "unless it is a livelock, give it a longer timeout or a smaller grid";
+        let first = self.residents().next();
+        let first = first.expect("a resident workgroup has a live wave");
+        Problem::new(FindingKind::Timeout, first.origin, detail, hint).into()
     }
 
-    /// Every wave that has not ended, as its workgroup and its index.
-    fn live_waves(&self) -> impl Iterator<Item = (&Workgroup, usize)> {
-        self.workgroups.iter().flatten().flat_map(|group| {
-            let live =
-                (0..group.waves.len()).filter(|&index| group.waves[index].status != Status::Ended);
-            live.map(|index| (&**group, index))
+    fn diagnose(&mut self) -> Stop {
+        let residents: Vec<_> = self.residents().collect();
+        let absent = Absent {
+            waiting_workgroups: self.dispatches.iter().map(Dispatch::waiting).sum(),
+            ended_waves: self.started_waves - residents.len() as u64,
+        };
+        let hangs = std::mem::replace(&mut self.hangs, hang::Detector::new(false));
+        let problem = hangs.diagnose(self.counts.instructions, residents, absent, |id, polls| {
+            let slot = id.slot as usize;
+            let mut group = self.workgroups[slot].take().expect("the wave is resident");
+            let future = Turn::new(self, &mut group, id).rehearse(polls);
+            self.workgroups[slot] = Some(group);
+            future
+        });
+        problem.into()
+    }
+
+    /// Every wave that has not ended.
+    fn residents(&self) -> impl Iterator<Item = Resident> {
+        let groups = (0..).zip(&self.workgroups);
+        let groups = groups.filter_map(|(slot, group)| Some((slot, group.as_deref()?)));
+        groups.flat_map(|(slot, group)| {
+            let dispatch = &self.dispatches[group.dispatch as usize];
+            let live = (0..)
+                .zip(&group.waves)
+                .filter(|(_, wave)| wave.status != Status::Ended);
+            live.map(move |(index, wave)| Resident {
+                id: WaveId { slot, index },
+                origin: group.origin(index as usize, wave.registers.exec()),
+                lanes: dispatch.lanes(index),
+            })
         })
     }
 }

@@ -8,9 +8,12 @@
 
 use std::collections::VecDeque;
 
-use super::schedule::{Cycles, Event, Schedule, WaveId};
+use super::schedule::{Due, Schedule};
+use crate::event::{Cycles, WaveId};
 use crate::hash::mix;
-use crate::race::Time;
+
+/// Counts the accesses of a run, in the order in which the machine performs them.
+pub(super) type Time = u64;
 
 /// Words share queues by hash. A collision only wakes a wave for nothing.
 const QUEUES: usize = 512;
@@ -85,7 +88,7 @@ impl Pollers {
             let place = queue.waiters.partition_point(|other| *other < waiter);
             queue.waiters.insert(place, waiter);
             if queue.changed >= last_poll && queue.serving.is_none() {
-                queue.serving = Some(schedule.after(0, Event::Serve(index)));
+                queue.serving = Some(schedule.after(0, Due::Serve(index)));
             }
         }
         self.parked += 1;
@@ -109,7 +112,7 @@ impl Pollers {
             let queue = &mut self.queues[usize::from(index)];
             if std::mem::replace(&mut queue.changed, now) != now && !queue.waiters.is_empty() {
                 let delay = schedule.random.below(SERVE_INTERVAL / 16);
-                queue.serving = Some(schedule.after(delay, Event::Serve(index)));
+                queue.serving = Some(schedule.after(delay, Due::Serve(index)));
             }
         }
     }
@@ -131,7 +134,7 @@ impl Pollers {
         // Sometimes the newest pushes in, so that an unfair lock is seen to be unfair.
         let newest = due.next_back().filter(|_| schedule.random.one_in(8));
         let delay = schedule.random.below(2 * SERVE_INTERVAL);
-        queue.serving = Some(schedule.after(delay, Event::Serve(index)));
+        queue.serving = Some(schedule.after(delay, Due::Serve(index)));
         Some(newest.unwrap_or(oldest).wave)
     }
 }

@@ -6,21 +6,12 @@ use std::cmp::{Ordering, Reverse};
 use std::collections::BinaryHeap;
 
 use crate::caches::Port;
+use crate::event::{Cycles, WaveId};
 use crate::hash::Random;
 
-/// Shader clocks, at a nominal 2 GHz.
-pub(super) type Cycles = u64;
-pub(super) const CYCLES_PER_SECOND: Cycles = 2_000_000_000;
-
-/// A resident wave: its workgroup's slot, and its index in the workgroup.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct WaveId {
-    pub(super) slot: u32,
-    pub(super) index: u32,
-}
-
+/// Something that happens at a set time.
 #[derive(Clone, Copy)]
-pub(super) enum Event {
+pub(super) enum Due {
     /// The wave runs, unless it has run since this was queued.
     Resume(WaveId),
     /// A write in flight lands.
@@ -30,9 +21,11 @@ pub(super) enum Event {
 }
 
 struct Entry {
-    /// When it is due, then a serial number that breaks ties.
-    key: Reverse<(Cycles, u64)>,
-    event: Event,
+    /// When it is due, in the upper half, and a serial number that breaks ties. As one number,
+    /// they compare without a branch.
+    key: Reverse<u128>,
+    /// Its place in [`Schedule::events`], which keeps the heap small.
+    place: u32,
 }
 
 impl Ord for Entry {
@@ -59,6 +52,8 @@ pub(super) struct Schedule {
     pub(super) now: Cycles,
     pub(super) random: Random,
     queue: BinaryHeap<Entry>,
+    events: Vec<Due>,
+    free_places: Vec<u32>,
     serial: u64,
     /// Workgroups start up to `2^spread` cycles late: from side by side to one after another.
     spread: u64,
@@ -75,6 +70,8 @@ impl Schedule {
         Self {
             now: 0,
             queue: BinaryHeap::new(),
+            events: Vec::new(),
+            free_places: Vec::new(),
             serial: 0,
             spread: random.pick(&[4, 8, 10, 12, 12, 14, 16, 19]),
             burst: random.pick(&[1, 1, 2, 3]),
@@ -84,27 +81,34 @@ impl Schedule {
     }
 
     /// Queues an event, and returns its serial number.
-    pub(super) fn after(&mut self, delay: Cycles, event: Event) -> u64 {
+    pub(super) fn after(&mut self, delay: Cycles, event: Due) -> u64 {
         self.serial += 1;
-        let key = Reverse((self.now.saturating_add(delay), self.serial));
-        self.queue.push(Entry { key, event });
+        let key =
+            Reverse(u128::from(self.now.saturating_add(delay)) << 64 | u128::from(self.serial));
+        let place = self.free_places.pop().unwrap_or_else(|| {
+            self.events.push(event);
+            self.events.len() as u32 - 1
+        });
+        self.events[place as usize] = event;
+        self.queue.push(Entry { key, place });
         self.serial
     }
 
     /// Moves on to the next event, and returns it with its serial number.
-    pub(super) fn next(&mut self) -> Option<(Event, u64)> {
-        let Entry {
-            key: Reverse((due, serial)),
-            event,
-        } = self.queue.pop()?;
-        self.now = due;
-        Some((event, serial))
+    pub(super) fn next(&mut self) -> Option<(Due, u64)> {
+        let Entry { key, place } = self.queue.pop()?;
+        self.now = (key.0 >> 64) as Cycles;
+        self.free_places.push(place);
+        Some((self.events[place as usize], key.0 as u64))
     }
 
     /// Lets `delay` pass, unless some event is due first.
     pub(super) fn try_skip(&mut self, delay: Cycles) -> bool {
         let then = self.now.saturating_add(delay);
-        let quiet = self.queue.peek().is_none_or(|entry| entry.key.0.0 > then);
+        let quiet = self
+            .queue
+            .peek()
+            .is_none_or(|entry| entry.key.0 >> 64 > then.into());
         if quiet {
             self.now = then;
         }

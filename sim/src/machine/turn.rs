@@ -4,13 +4,14 @@ use std::sync::Arc;
 
 use super::Machine;
 use super::dispatch::Dispatch;
-use super::findings::{Problem, Stop};
-use super::schedule::{CYCLES_PER_SECOND, Cycles, Event, WaveId};
-use super::watchdog::Sign;
+use super::findings::Stop;
+use super::schedule::Due;
 use super::workgroup::{Status, WaveState, Workgroup};
 use crate::caches::Level;
-use crate::isa::{Access, CacheBits, CacheOp, Clock, Effect, Program, Wait};
-use crate::race::Origin;
+use crate::event::{Barrier, CYCLES_PER_SECOND, Cycles, Event, Moment, Origin, Ticket, WaveId};
+use crate::hang::Pace;
+use crate::isa::{Access, CacheBits, CacheOp, Clock, Counter, Effect, Program, Wait};
+use crate::problem::Problem;
 use crate::target::{Middle, Scope};
 use crate::{Error, FindingKind, Gpu};
 
@@ -34,7 +35,7 @@ pub(super) struct Turn<'t, 'a> {
 
 /// Whether the turn goes on.
 #[derive(PartialEq, Eq)]
-pub(super) enum Flow {
+pub(super) enum Next {
     Continue,
     /// The effect cannot take place yet. The wave will be woken to try it again.
     Retry,
@@ -65,13 +66,56 @@ impl<'t, 'a> Turn<'t, 'a> {
         self.group.origin(self.index, lanes)
     }
 
+    /// Tells the detectors what the wave does.
+    #[inline(always)]
+    pub(super) fn emit(&mut self, event: Event) {
+        let (machine, wave) = (&mut *self.machine, &self.group.waves[self.index]);
+        let now = Moment {
+            instructions: machine.counts.instructions,
+            cycles: machine.schedule.now,
+            work: wave.work,
+            registers: &wave.registers,
+            flow: &wave.flow,
+        };
+        machine.races.handle(self.id, event);
+        machine.hangs.handle(self.id, event, &now);
+    }
+
+    pub(super) fn pace(&self) -> Pace {
+        let machine = &self.machine;
+        machine.hangs.pace(self.id, machine.counts.instructions)
+    }
+
+    /// Once a wave is known to spin, it gives way to those that are not, and lets time fly.
+    pub(super) fn keep_pace(&mut self) {
+        if self.pace() == Pace::Idle {
+            let machine = &mut *self.machine;
+            let patience = machine.pollers.patience(&mut machine.schedule);
+            let stall = machine.hangs.stalled_for(machine.schedule.now);
+            let stall = stall.filter(|_| !machine.options.host_threads);
+            self.pause(patience.max(stall.map_or(0, |(cycles, _)| Pace::time_lapse(cycles))));
+        }
+    }
+
+    /// Counts one more operation.
+    pub(super) fn ticket(&mut self, counter: Counter) -> Ticket {
+        let wave = self.wave();
+        if counter != Counter::Scalar && wave.done.is_far_behind(&wave.issued, counter) {
+            self.wait(Wait::default());
+        }
+        let issued = &mut self.wave().issued[counter];
+        *issued += 1;
+        let number = *issued;
+        Ticket { counter, number }
+    }
+
     pub(super) fn pause(&mut self, cycles: Cycles) {
         self.spent = self.spent.saturating_add(cycles);
         self.pausing |= cycles > 0;
     }
 
     pub(super) fn resume_after(&mut self, delay: Cycles) {
-        let serial = self.machine.schedule.after(delay, Event::Resume(self.id));
+        let serial = self.machine.schedule.after(delay, Due::Resume(self.id));
         self.wave().status = Status::Due(serial);
     }
 
@@ -94,9 +138,10 @@ impl<'t, 'a> Turn<'t, 'a> {
                 }
                 (self.spent, self.pausing) = (0, false);
             }
+            self.report_misuses();
             match self.perform(&program, effect, &mut access)? {
-                Flow::Continue => {}
-                Flow::Retry | Flow::End => break effect,
+                Next::Continue => {}
+                Next::Retry | Next::End => break effect,
             }
         };
 
@@ -112,17 +157,26 @@ impl<'t, 'a> Turn<'t, 'a> {
     fn advance(&mut self, program: &Program, access: &mut Access) -> Effect {
         let wave = &mut self.group.waves[self.index];
         let mut budget = SLICE;
-        let effect = wave.registers.run(program, &mut budget, access);
+        let effect = wave
+            .registers
+            .run(program, &mut budget, access, &mut wave.flow);
         let instructions = u64::from(SLICE - budget);
         self.machine.counts.instructions += instructions;
         self.spent = self
             .spent
             .saturating_add(instructions * wave.cycles_per_instruction);
-        if let Some(watch) = &mut wave.watch {
-            // A vector instruction takes longer to simulate for each 32 lanes.
-            watch.work += instructions * u64::from(1 + wave.registers.exec().count_ones() / 32);
-        }
+        // A vector instruction takes longer to simulate for each 32 lanes.
+        wave.work += instructions * u64::from(1 + wave.registers.exec().count_ones() / 32);
         effect
+    }
+
+    fn report_misuses(&mut self) {
+        if !self.wave().flow.misuses.is_empty() {
+            let here = self.origin(0);
+            for misuse in self.group.waves[self.index].flow.misuses.drain(..) {
+                self.machine.findings.add_misuse(here, misuse);
+            }
+        }
     }
 
     fn perform(
@@ -130,14 +184,18 @@ impl<'t, 'a> Turn<'t, 'a> {
         program: &Program,
         effect: Effect,
         access: &mut Access,
-    ) -> Result<Flow, Stop> {
+    ) -> Result<Next, Stop> {
         match effect {
             Effect::Memory => return self.access(program, access),
+            Effect::Counted(space, returns) => {
+                let counts = !self.wave().registers.is_half_way(program);
+                self.count(space, returns, counts);
+            }
             Effect::ScalarLoad {
                 address,
                 size,
                 bits,
-            } => self.scalar_load(program, address, size, bits)?,
+            } => self.scalar_load(program, address, size, bits),
             Effect::Wait(wait) => self.wait(wait),
             Effect::Cache(op, bits) => self.cache(op, bits),
             Effect::BarrierSignal => self.arrive(),
@@ -150,7 +208,7 @@ impl<'t, 'a> Turn<'t, 'a> {
             }
             Effect::Sleep(periods) => {
                 self.wave().reads.slept();
-                self.observe(Sign::Sleep);
+                self.emit(Event::Sleep);
                 self.pause(Cycles::from(periods) * CYCLES_PER_SLEEP);
             }
             // A sleep ends by itself, and nothing promises that it ends sooner.
@@ -162,12 +220,14 @@ impl<'t, 'a> Turn<'t, 'a> {
                     Clock::Cycles => cycles,
                 };
                 self.wave().registers.complete_clock(program, time);
-                self.observe(Sign::Clock);
+                self.emit(Event::Clock);
+                self.keep_pace();
                 // No wave that hears from this one may read an earlier time.
                 self.pause(1);
             }
             Effect::Preempted => {
-                self.observe(Sign::Compute);
+                self.emit(Event::Compute);
+                self.keep_pace();
                 self.pause(1);
             }
             Effect::End => return Ok(self.end()),
@@ -175,12 +235,14 @@ impl<'t, 'a> Turn<'t, 'a> {
                 let detail = format!(
                     "the kernel stopped itself with trap {code}, as a panic or a failed assertion does"
                 );
-                return Err(self.problem(FindingKind::Trap, detail).into());
+                let hint = "check the condition that leads here";
+                return Err(self.problem(FindingKind::Trap, detail, hint).into());
             }
             Effect::WildJump(address) => {
                 let problem = self.problem(
                     FindingKind::OutOfBounds,
                     "a jump to where no instruction starts",
+                    "check the function pointer, and for writes that overrun a local array",
                 );
                 return Err(problem.at(address).into());
             }
@@ -192,29 +254,37 @@ impl<'t, 'a> Turn<'t, 'a> {
                 return Err(Stop::Error(Error::Unsupported(message)));
             }
         }
-        Ok(Flow::Continue)
+        Ok(Next::Continue)
     }
 
     /// A problem with the current instruction, in all its active lanes.
-    pub(super) fn problem(&self, kind: FindingKind, detail: impl Into<String>) -> Problem {
+    fn problem(&self, kind: FindingKind, detail: impl Into<String>, hint: &'static str) -> Problem {
         let lanes = self.group.waves[self.index].registers.exec();
-        Problem::new(kind, self.origin(lanes), detail)
+        Problem::new(kind, self.origin(lanes), detail, hint)
     }
 
-    /// Loads return at once here, so only the counter of stores has anything to wait for.
     fn wait(&mut self, wait: Wait) {
-        let counter = if self.machine.spec.store_counter {
-            wait.store
-        } else {
-            wait.load
-        };
-        let Some(may_remain) = counter else { return };
-        let WaveState { port, counted, .. } = *self.wave();
-        let done = counted.saturating_sub(may_remain.into());
-        self.machine.caches.drain(port, done);
-        self.machine.announce_changes();
-        let now = self.machine.tick();
-        self.group.order.wait(self.index, done, now);
+        let wave = &mut self.group.waves[self.index];
+        let before = wave.done;
+        wave.done = before.after(wait, &wave.issued);
+        let WaveState { port, done, .. } = *wave;
+        if done == before {
+            return;
+        }
+        wave.flow.wait(&done);
+        let stores = self.store_counter();
+        if done[stores] != before[stores] {
+            self.machine.caches.drain(port, done[stores]);
+            self.machine.announce_changes();
+        }
+        self.emit(Event::Wait(done));
+    }
+
+    pub(super) fn store_counter(&self) -> Counter {
+        match self.machine.spec.store_counter {
+            true => Counter::Store,
+            false => Counter::Load,
+        }
     }
 
     fn cache(&mut self, op: CacheOp, bits: CacheBits) {
@@ -232,12 +302,16 @@ impl<'t, 'a> Turn<'t, 'a> {
             (_, Scope::Workgroup) => &[Level::First],
             (_, Scope::Agent) => &[Level::Middle, Level::First],
         };
-        let wave = &mut self.group.waves[self.index];
+        let counted = self.machine.spec.counts_invalidations;
+        let ticket = counted.then(|| self.ticket(Counter::Load));
+        // One CU performs an invalidation before the loads that follow it, from any of its waves.
+        let ticket = ticket.filter(|_| !self.dispatch().one_cu);
         for &level in levels {
-            self.machine.caches.invalidate(wave.port.cu, level);
-            self.group.order.invalidate(self.index, level);
+            let cu = self.wave().port.cu;
+            self.machine.caches.invalidate(cu, level);
+            self.emit(Event::Invalidate(level, ticket));
         }
-        wave.plain_reads.forget();
+        let wave = &mut self.group.waves[self.index];
         // The second instruction of a sequence directly follows the first, which takes 8 bytes.
         let pc = wave.registers.stopped_at();
         let previous = std::mem::replace(&mut wave.invalidated_at, pc);
@@ -247,18 +321,18 @@ impl<'t, 'a> Turn<'t, 'a> {
 
     fn write_back(&mut self, scope: Scope) {
         self.machine.counts.write_backs += 1;
+        let ticket = self.ticket(self.store_counter());
         if self.machine.spec.middle == Middle::L2 && scope == Scope::Agent {
-            let WaveState { port, counted, .. } = *self.wave();
-            self.machine.caches.write_back(port.cu);
+            let cu = self.wave().port.cu;
+            self.machine.caches.write_back(cu);
             self.machine.announce_changes();
-            let now = self.machine.tick();
-            self.group.order.write_back(self.index, counted, now);
+            self.emit(Event::WriteBack(ticket));
         }
     }
 
     fn arrive(&mut self) {
+        self.emit(Event::Barrier(Barrier::Arrive));
         let barrier = &mut self.group.barrier;
-        barrier.gathered = barrier.gathered.max(self.group.order.teaches(self.index));
         let phase = Some(barrier.phase);
         if std::mem::replace(&mut self.group.waves[self.index].arrived_in, phase) != phase {
             barrier.arrived += 1;
@@ -278,7 +352,6 @@ impl<'t, 'a> Turn<'t, 'a> {
         }
         barrier.phase += 1;
         barrier.arrived = 0;
-        barrier.teaches = barrier.gathered;
         let schedule = &mut self.machine.schedule;
         for (index, wave) in (0..)
             .zip(waves)
@@ -286,11 +359,14 @@ impl<'t, 'a> Turn<'t, 'a> {
         {
             let delay = schedule.pause();
             wave.status =
-                Status::Due(schedule.after(delay, Event::Resume(WaveId { index, ..self.id })));
+                Status::Due(schedule.after(delay, Due::Resume(WaveId { index, ..self.id })));
+        }
+        if *live > 0 {
+            self.emit(Event::Barrier(Barrier::Open));
         }
     }
 
-    fn pass_barrier(&mut self) -> Flow {
+    fn pass_barrier(&mut self) -> Next {
         let barrier = &self.group.barrier;
         let wave = &mut self.group.waves[self.index];
         if wave
@@ -299,31 +375,32 @@ impl<'t, 'a> Turn<'t, 'a> {
             .is_none()
         {
             wave.status = Status::AtBarrier;
-            return Flow::Retry;
+            self.emit(Event::Barrier(Barrier::Block));
+            return Next::Retry;
         }
-        wave.plain_reads.forget();
-        self.group.order.learn(self.index, barrier.teaches);
-        self.observe(Sign::Barrier);
+        self.emit(Event::Barrier(Barrier::Pass));
         let pause = self.machine.schedule.pause();
         self.pause(pause);
-        Flow::Continue
+        Next::Continue
     }
 
     /// A wave that ends leaves the barrier, so the others do not wait for it.
-    fn end(&mut self) -> Flow {
+    fn end(&mut self) -> Next {
+        self.emit(Event::End);
         let barrier = &mut self.group.barrier;
-        barrier.gathered = barrier.gathered.max(self.group.order.teaches(self.index));
         let wave = &mut self.group.waves[self.index];
         barrier.arrived -= u32::from(wave.arrived_in == Some(barrier.phase));
         wave.status = Status::Ended;
         self.group.live -= 1;
         self.open_barrier_if_full();
-        self.machine.progress();
-        Flow::End
+        Next::End
     }
 }
 
 /// Whether other waves can tell when an effect takes place.
 fn is_shared(effect: Effect) -> bool {
-    !matches!(effect, Effect::Sleep(_) | Effect::Wakeup | Effect::Clock(_))
+    !matches!(
+        effect,
+        Effect::Counted(..) | Effect::Sleep(_) | Effect::Wakeup | Effect::Clock(_)
+    )
 }

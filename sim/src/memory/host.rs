@@ -6,7 +6,6 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicU8, AtomicU32, AtomicU64};
 
 use super::{Update, word};
-use crate::isa::Atomic;
 
 pub(crate) struct HostMemory(Range<u64>);
 
@@ -51,10 +50,7 @@ impl HostMemory {
     pub(super) fn update(&self, address: u64, update: Update, drop_others: bool) -> (u64, u64) {
         let unit = self.unit(address, update.size.into());
         let old = match update.op {
-            // These three are all that PCIe carries.
-            Atomic::Add | Atomic::Swap | Atomic::CompareSwap => {
-                unit.update(|old| update.apply(old))
-            }
+            op if op.crosses_pcie() => unit.update(|old| update.apply(old)),
             _ if drop_others => return (0, 0),
             _ => {
                 let old = unit.load();

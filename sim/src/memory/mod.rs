@@ -24,6 +24,9 @@ const MAX_ALLOCATION_BYTES: u64 = 2 << 30;
 /// old address, and its code need not be decoded again.
 const MODULE_SLOTS: usize = 64;
 
+/// More than a run allocates between two calls of [`ensure_headroom`].
+const HEADROOM_BYTES: usize = 64 << 20;
+
 /// What lies behind an address.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Backing {
@@ -73,7 +76,7 @@ impl Memory {
         self.slots
             .resize_with(self.slots.len().max(slot + 1), || None);
         self.slots[slot] = Some(Allocation {
-            bytes: vec![0; (len as usize).next_multiple_of(LINE)],
+            bytes: zeroed((len as usize).next_multiple_of(LINE))?,
             len,
             writable_from,
         });
@@ -119,6 +122,14 @@ impl Memory {
             Backing::ReadOnly
         };
         (offset.checked_add(len)? <= allocation.len).then_some(backing)
+    }
+
+    /// Whether `pointer` points into an allocation, and `address` into that or just beside it.
+    pub(crate) fn are_together(&self, address: u64, pointer: u64) -> bool {
+        match self.host(pointer) {
+            Some(memory) => memory.range().contains(&address),
+            None => self.allocation(pointer).is_some() && split(address).0 == split(pointer).0,
+        }
     }
 
     /// Says where a bad address lies.
@@ -187,6 +198,20 @@ impl Memory {
     }
 }
 
+/// `len` zeroed bytes of the host's memory, whose pages cost nothing until they are touched.
+pub(crate) fn zeroed(len: usize) -> Result<Vec<u8>, Error> {
+    bytemuck::try_zeroed_vec(len).map_err(|()| Error::OutOfMemory(len as u64))
+}
+
+/// Fails if the host is about to run out of memory, where a small allocation would abort.
+pub(crate) fn ensure_headroom() -> Result<(), Error> {
+    let mut probe = Vec::<u8>::new();
+    let room = probe.try_reserve_exact(HEADROOM_BYTES);
+    // The optimiser would remove an allocation that nothing uses.
+    std::hint::black_box(probe);
+    room.map_err(|_| Error::OutOfMemory(HEADROOM_BYTES as u64))
+}
+
 /// An address as a slot, and an offset from the start of the slot's allocation. Both wrap.
 fn split(address: u64) -> (usize, u64) {
     let slot = (address >> SLOT_BITS).wrapping_sub(FIRST_SLOT);
@@ -233,6 +258,25 @@ impl<'a> Update<'a> {
 
     pub(crate) fn apply(self, old: u64) -> u64 {
         self.op.apply(self.size, old, self.operands)
+    }
+
+    /// One bit for each byte that it is about. An atomic on a byte is compiled to one on its word,
+    /// with operands that leave the other bytes as they are.
+    pub(crate) fn bytes(self) -> u8 {
+        let size = usize::from(self.size);
+        let (operand, expected) = (
+            word(&self.operands[..size]),
+            word(&self.operands[8..][..size]),
+        );
+        let differences = match self.op {
+            Atomic::CompareSwap => operand ^ expected,
+            Atomic::And => !operand,
+            Atomic::Or | Atomic::Xor => operand,
+            Atomic::Add | Atomic::Sub if operand == 0 => 0,
+            _ => u64::MAX,
+        };
+        let bytes = (0..size).filter(|byte| differences >> (8 * byte) & 0xff != 0);
+        bytes.fold(0, |bytes, byte| bytes | 1 << byte)
     }
 
     /// Returns the old value and the new.

@@ -1,313 +1,414 @@
-//! Decides whether an access *can* go wrong, whatever values it met under this schedule.
+//! Finds data races in the machine's [events](Event), whatever values the run met.
 //!
-//! A write is *published* when its wave's instructions guarantee that it has left the wave: at the
-//! wait, or the write-back, that covers it. A wave *knows* a time if it has read something, or
-//! passed a barrier, that descends from a publication at that time. A read is safe if the write
-//! before it was published by a time that the reader knew when it last invalidated its caches.
+//! It is a happens-before detector with vector clocks and epochs, after Flanagan and Freund's
+//! "FastTrack: Efficient and Precise Dynamic Race Detection". Two accesses *conflict* if they
+//! overlap, one writes, and they are not both atomic at a scope that holds both waves. They *race*
+//! if neither happens before the other.
 //!
-//! This is happens-before with one number in place of a vector clock. A real chain of releases and
-//! acquires always carries a late enough time, so correct code raises nothing; unrelated
-//! synchronisation can hide a race, but only under some schedules. Placement plays no part: two
-//! workgroups count as being as far apart as the chip allows.
+//! Machine code has no fences, only the instructions that they became. So an access happens before
+//! one of another wave if these come between them, in order:
+//!
+//! 1. it completes: at a wait, or at the wait for a write-back (`order`);
+//! 2. its wave releases, with a barrier or an atomic write, and the other wave acquires that, with
+//!    the barrier or an atomic read that has completed; or a chain of such steps;
+//! 3. for a write and a later read, each cache on the reader's path is invalidated.
+//!
+//! A wave is one thread here, as its lanes run in lock step. They race only within one instruction.
+//! Placement plays no part: two workgroups count as being as far apart as the chip allows.
 
+mod clock;
 mod order;
-mod readers;
+#[cfg(test)]
+mod reference;
 mod shadow;
+mod suspects;
 
-use std::cell::Cell;
-use std::rc::Rc;
+use std::rc::{Rc, Weak};
 
-pub(crate) use order::Order;
-pub(crate) use readers::Readers;
-pub(crate) use shadow::Shadow;
+use order::{Kind, Knowledge, Order, Record, Release, Serial};
+use shadow::{Class, Entry, Overflow, Page, Shadow, WORD};
+use suspects::{Cause, Suspects, Verdict};
 
 use crate::caches::Level;
-use crate::target::Scope;
+use crate::event::{Access, Barrier, Event, Evidence, Outcome, Shared, Touch, UpdateKind, WaveId};
+use crate::isa::Usage;
+use crate::problem::Problem;
+use crate::target::{Middle, Scope};
 
-/// Counts the events of a run, in the order in which the simulator performs them.
-pub(crate) type Time = u64;
-const NEVER: Time = Time::MAX;
-
-/// One execution of an instruction.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Origin {
-    pub(crate) dispatch: u32,
-    /// The workgroup's index in its grid, with x varying fastest.
-    pub(crate) workgroup: u32,
-    pub(crate) wave: u32,
-    pub(crate) pc: u64,
-    pub(crate) lanes: u64,
+pub(crate) struct Detector {
+    middle: Middle,
+    /// Whether host threads take part, and so can pass on what they have heard from a wave.
+    host_threads: bool,
+    /// By slot.
+    workgroups: Vec<Option<Workgroup>>,
+    started_waves: Serial,
+    global: Shadow,
+    overflow: Overflow,
+    /// All that has been released to host memory.
+    host: Rc<Knowledge>,
+    /// Counts the accesses that may have changed memory.
+    changes: u64,
+    /// Room to collect what one read acquires.
+    releases: Vec<Release>,
+    suspects: Suspects,
 }
 
-impl Origin {
-    /// The narrowest scope that holds both waves.
-    fn apart(&self, other: &Self) -> Scope {
-        if (self.dispatch, self.workgroup) != (other.dispatch, other.workgroup) {
-            Scope::Agent
-        } else if self.wave != other.wave {
-            Scope::Workgroup
-        } else {
-            Scope::Wave
+struct Workgroup {
+    order: Order,
+    lds: Shadow,
+    /// For each wave, [`Detector::changes`] at its last access, and its last loads.
+    recent: Vec<(u64, RecentLoads)>,
+}
+
+/// What an instruction does, beyond its [`Access`].
+#[derive(Clone, Copy)]
+struct Operation<'a> {
+    kind: Kind,
+    returns: bool,
+    level: Level,
+    usage: Option<&'a Rc<Usage>>,
+    unanimous: bool,
+    is_compare_swap: bool,
+}
+
+impl Operation<'_> {
+    const STORE: Self = Self {
+        kind: Kind::Store,
+        returns: false,
+        level: Level::Memory,
+        usage: None,
+        unanimous: false,
+        is_compare_swap: false,
+    };
+}
+
+impl Detector {
+    pub(crate) fn new(middle: Middle, host_threads: bool) -> Self {
+        Self {
+            middle,
+            host_threads,
+            workgroups: Vec::new(),
+            started_waves: 0,
+            global: Shadow::default(),
+            overflow: Overflow::default(),
+            host: Rc::default(),
+            changes: 0,
+            releases: Vec::new(),
+            suspects: Suspects::default(),
         }
     }
-}
 
-/// A store or an atomic.
-pub(crate) struct Write {
-    origin: Origin,
-    /// The widest scope at which this instruction could be an atomic.
-    scope: Scope,
-    is_rmw: bool,
-    /// Its number among its wave's counted operations.
-    number: u64,
-    to_workgroup: Cell<Time>,
-    to_agent: Cell<Time>,
-}
+    #[inline(always)]
+    pub(crate) fn handle(&mut self, id: WaveId, event: Event) {
+        let wave = id.index as usize;
+        match event {
+            Event::Start { waves, one_cu } => self.start(id.slot as usize, waves, one_cu),
+            Event::Load {
+                access,
+                level,
+                usage,
+            } => {
+                let load = Operation {
+                    kind: Kind::Load,
+                    returns: true,
+                    level,
+                    usage,
+                    ..Operation::STORE
+                };
+                self.access(id, access, load);
+            }
+            Event::Store { access, unanimous } => {
+                let store = Operation {
+                    unanimous,
+                    ..Operation::STORE
+                };
+                self.access(id, access, store);
+            }
+            Event::Update {
+                access,
+                kind,
+                returns,
+            } => {
+                let counts =
+                    !returns || (kind == UpdateKind::Arithmetic && access.changes_memory());
+                let update = Operation {
+                    kind: if counts { Kind::Count } else { Kind::Exchange },
+                    returns,
+                    is_compare_swap: kind == UpdateKind::CompareSwap,
+                    ..Operation::STORE
+                };
+                self.access(id, access, update);
+            }
+            Event::Wait(done) => self.order(id).wait(wave, &done),
+            Event::WriteBack(ticket) => self.order(id).write_back(wave, ticket),
+            Event::Invalidate(level, ticket) => self.order(id).invalidate(wave, level, ticket),
+            Event::Barrier(Barrier::Arrive) => self.order(id).arrive(wave),
+            Event::Barrier(Barrier::Open) => self.order(id).open(),
+            Event::Barrier(Barrier::Pass) => self.order(id).pass(wave),
+            Event::End => self.order(id).end(wave),
+            _ => {}
+        }
+    }
 
-impl Write {
-    pub(crate) fn new(origin: Origin, scope: Scope, is_rmw: bool, number: u64) -> Rc<Self> {
-        Rc::new(Self {
-            origin,
-            scope,
-            is_rmw,
-            number,
-            to_workgroup: Cell::new(NEVER),
-            to_agent: Cell::new(NEVER),
+    /// The pages of shadow memory so far, as a measure of the memory that it takes.
+    pub(crate) fn pages(&self) -> usize {
+        self.global.pages()
+    }
+
+    /// The races, one for each pair of instructions. Only the end of a run can tell them, as a
+    /// load races only if its value is used.
+    pub(crate) fn finish(&mut self) -> Vec<Problem> {
+        clock::forget_joins();
+        std::mem::take(&mut self.suspects).into_problems(|word| {
+            let polls = self.global.page(word).get(Class::AtomicReads, word);
+            polls.is_some_and(|polls| !polls.entries().is_empty())
         })
     }
 
-    fn published(&self, to: Scope) -> Time {
-        match to {
-            Scope::Wave => 0,
-            Scope::Workgroup => self.to_workgroup.get(),
-            Scope::Agent => self.to_agent.get(),
-        }
-    }
-
-    fn publish(&self, to: Scope, now: Time) {
-        self.to_workgroup.update(|time| time.min(now));
-        if to == Scope::Agent {
-            self.to_agent.update(|time| time.min(now));
-        }
-    }
-
-    /// Notes that an atomic has read this write. Whoever has learned as much as that reader may
-    /// then use the word plainly, as when the last wave to arrive resets a counter.
-    fn observed(&self, apart: Scope, cell: &shadow::Cell) {
-        if Scope::Wave < apart && apart <= self.scope {
-            self.publish(apart, cell.knowledge);
-        }
-    }
-
-    /// Whether it wrote these bytes of its cell. An atomic on a byte is compiled to an atomic on
-    /// the whole word, which puts the other bytes back as they were.
-    fn touched(&self, cell: &shadow::Cell, part: &shadow::Part) -> bool {
-        !self.is_rmw || cell.old[part.in_cell.clone()] != cell.new[part.in_cell.clone()]
-    }
-}
-
-/// A load.
-pub(crate) struct Read {
-    pub(crate) origin: Origin,
-    pub(crate) level: Level,
-    /// The scope that its bits give it.
-    pub(crate) scope: Scope,
-    /// Whether a workgroup-scope atomic load would look the same.
-    pub(crate) may_be_atomic: bool,
-}
-
-impl Read {
-    /// The widest scope at which it could be an atomic.
-    fn widest_scope(&self) -> Scope {
-        if self.may_be_atomic {
-            self.scope.max(Scope::Workgroup)
-        } else {
-            self.scope
-        }
-    }
-}
-
-/// A load that may have been plain.
-#[derive(Clone, Copy)]
-pub(crate) struct PlainRead {
-    /// The address of its first lane.
-    address: u64,
-    pc: u64,
-    pub(crate) lanes: u64,
-    /// The widest scope at which it could be an atomic.
-    pub(crate) scope: Scope,
-}
-
-/// A wave's last few plain reads since it last synchronised.
-#[derive(Default)]
-pub(crate) struct PlainReads([Option<PlainRead>; 4]);
-
-impl PlainReads {
-    pub(crate) fn note(&mut self, address: u64, read: &Read) {
-        if read.scope > Scope::Wave {
-            return self.forget();
-        }
-        let scope = read.widest_scope();
-        self.0.rotate_right(1);
-        self.0[0] = Some(PlainRead {
-            address,
-            pc: read.origin.pc,
-            lanes: read.origin.lanes,
-            scope,
+    fn start(&mut self, slot: usize, waves: u32, one_cu: bool) {
+        let serials = self.started_waves..self.started_waves.saturating_add(waves);
+        self.started_waves = serials.end;
+        let slots = self.workgroups.len().max(slot + 1);
+        self.workgroups.resize_with(slots, || None);
+        self.workgroups[slot] = Some(Workgroup {
+            order: Order::new(serials, self.middle, one_cu),
+            lds: Shadow::default(),
+            recent: vec![Default::default(); waves as usize],
         });
     }
 
-    pub(crate) fn take(&mut self, address: u64) -> Option<PlainRead> {
-        let same = |read: &mut PlainRead| read.address == address;
-        self.0.iter_mut().find_map(|read| read.take_if(same))
+    fn order(&mut self, id: WaveId) -> &mut Order {
+        &mut started(&mut self.workgroups, id).order
     }
 
-    pub(crate) fn forget(&mut self) {
-        *self = Self::default();
-    }
-}
-
-/// Which step of a release and an acquire is missing.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Gap {
-    /// The write has not been published.
-    Release,
-    /// It has, but nothing orders the other access after that.
-    Order,
-    /// It is ordered, but a cache on the way may still hold the old value.
-    Acquire,
-    /// It is read through the scalar cache, which no acquire invalidates.
-    ScalarCache,
-    /// It is another lane's part of the same instruction.
-    SameInstruction,
-    /// The read came first, but only by chance.
-    WriteCameLater,
-}
-
-/// An earlier write with which an access is not synchronised.
-#[derive(Clone, Copy)]
-pub(crate) struct Conflict {
-    pub(crate) write: Origin,
-    pub(crate) gap: Gap,
-    /// Whether it is a race only if the load is not an atomic, which its encoding leaves open.
-    pub(crate) doubtful: bool,
-}
-
-impl Conflict {
-    fn new(write: &Write, apart: Scope, known: Time) -> Self {
-        let gap = match write.published(apart) {
-            NEVER => Gap::Release,
-            time if time > known => Gap::Order,
-            _ => Gap::Acquire,
+    fn access(&mut self, id: WaveId, access: &Access, operation: Operation) {
+        let Workgroup { order, lds, recent } = started(&mut self.workgroups, id);
+        let (seen, loads) = &mut recent[id.index as usize];
+        match operation.usage {
+            Some(usage) => loads.note(access, usage),
+            None if operation.is_compare_swap => loads.excuse_first_guess(access),
+            None => {}
+        }
+        let (shadow, reach) = match access.memory {
+            Shared::Lds => (lds, Scope::Workgroup),
+            _ => (&mut self.global, Scope::Agent),
         };
-        Self {
-            write: write.origin,
-            gap,
-            doubtful: false,
+        let covers_all = access.atomicity.is_atomic() && access.atomicity.scope >= Some(reach);
+        self.changes += u64::from(access.changes_memory());
+        let is_news = std::mem::replace(seen, self.changes) != self.changes;
+        if covers_all && !is_news && order.repeats(access) && access.memory != Shared::Host {
+            return;
+        }
+        let record = order.issue(access, operation.kind, operation.returns, operation.usage);
+        let acquires = operation.returns && access.atomicity.is_atomic();
+        let mut check = Check {
+            order,
+            suspects: &mut self.suspects,
+            operation,
+            covers_all,
+            is_global: reach == Scope::Agent,
+        };
+        for touch in access.touches {
+            for (word, entry) in entries(&record, touch, access.size) {
+                let page = shadow.page(word);
+                for class in [Class::AtomicWrites, Class::Writes] {
+                    if acquires && let Some(writes) = page.get(class, word) {
+                        writes.release_to(&mut self.releases, &self.overflow);
+                    }
+                }
+                let writes = touch.outcome != Outcome::Read;
+                check.word(page, word, entry, writes, &mut self.overflow);
+            }
+        }
+        if access.memory == Shared::Host && self.host_threads {
+            let heard = acquires.then(|| Release::Joined(Rc::clone(&self.host)));
+            self.releases.extend(heard);
+            if record.observe() {
+                Rc::make_mut(&mut self.host).accumulate(&record);
+            }
+        }
+        order.acquire(id.index as usize, access.ticket, &mut self.releases);
+    }
+}
+
+fn started(workgroups: &mut [Option<Workgroup>], id: WaveId) -> &mut Workgroup {
+    let workgroup = workgroups[id.slot as usize].as_mut();
+    workgroup.expect("a workgroup's first event is its start")
+}
+
+/// The number of each word that `touch` reaches, with its entry.
+#[inline]
+fn entries(record: &Rc<Record>, touch: &Touch, size: u8) -> impl Iterator<Item = (u64, Entry)> {
+    let skipped = touch.address % WORD;
+    let spanned = ((1_u128 << size) - 1) << skipped;
+    let meant = match record.kind {
+        Kind::Load | Kind::Store => spanned,
+        Kind::Count | Kind::Exchange => touch.bytes.into(),
+    };
+    let lanes = [touch.lanes.trailing_zeros(), touch.lanes.ilog2()].map(|lane| lane as u8);
+    (0..(skipped + u64::from(size)).div_ceil(WORD)).map(move |index| {
+        let in_word = |bytes: u128| (bytes >> (WORD * index)) as u8 & 0xf;
+        let entry = Entry {
+            record: Rc::clone(record),
+            offset: (WORD * index) as i8 - skipped as i8,
+            bytes: in_word(meant),
+            whole: in_word(spanned) == 0xf,
+            lanes,
+        };
+        (touch.address / WORD + index, entry)
+    })
+}
+
+/// Checks the words of one instruction against the shadow, and records them there.
+struct Check<'a> {
+    order: &'a Order,
+    suspects: &'a mut Suspects,
+    operation: Operation<'a>,
+    /// Whether it is atomic for every wave that can reach its memory.
+    covers_all: bool,
+    is_global: bool,
+}
+
+impl Check<'_> {
+    #[inline]
+    fn word(&mut self, page: &mut Page, word: u64, new: Entry, writes: bool, room: &mut Overflow) {
+        let Record {
+            kind, atomicity, ..
+        } = *new.record;
+        if kind == Kind::Store && !atomicity.is_atomic() && new.lanes[0] != new.lanes[1] {
+            self.lanes_together(page, word, &new);
+        }
+        // A store that is unlikely to be atomic still raises no alarm against atomic loads.
+        let may_cover_all = atomicity.scope == Some(Scope::Agent) || !self.is_global;
+        let ignores_polls = may_cover_all && atomicity.scope > Some(Scope::Wave);
+        for class in Class::ALL {
+            let can_conflict = (writes || class.writes())
+                && !(self.covers_all && class.is_atomic())
+                && !(ignores_polls && class == Class::AtomicReads);
+            if can_conflict && let Some(slot) = page.get(class, word) {
+                slot.retain(|old| self.pair(word, (old, class.writes()), (&new, writes)));
+            }
+        }
+
+        let class = match (self.covers_all, writes) {
+            (false, false) => Class::Reads,
+            (false, true) => Class::Writes,
+            (true, false) => Class::AtomicReads,
+            (true, true) => Class::AtomicWrites,
+        };
+        let precedes = |old: &Entry, new: &Entry| {
+            self.order
+                .gap(&old.record, &new.record, Level::Memory)
+                .is_none()
+        };
+        let slot = page.slot(class, word);
+        if class == Class::AtomicWrites && self.operation.returns {
+            slot.read_by(&new);
+        }
+        slot.push(new, room, self.is_global, precedes);
+    }
+
+    /// Checks two accesses of which one writes, and says whether the older is still needed.
+    #[inline]
+    fn pair(
+        &mut self,
+        word: u64,
+        (old, old_writes): (&mut Entry, bool),
+        (new, new_writes): (&Entry, bool),
+    ) -> bool {
+        if !old.overlaps(new) {
+            return true;
+        }
+        let (earlier, later) = (&*old.record, &*new.record);
+        let overwrites = new_writes && !later.atomicity.is_atomic();
+        let level = match old_writes {
+            true => self.operation.level,
+            false => Level::Memory,
+        };
+        let cause = if Rc::ptr_eq(&old.record, &new.record) {
+            (overwrites && old.bytes & new.bytes != 0).then_some(Cause::SameInstruction)
+        } else {
+            self.order.gap(earlier, later, level).map(Cause::Unordered)
+        };
+        if let Some(cause) = cause {
+            let Some(verdict) = judge(earlier, later) else {
+                return true;
+            };
+            self.suspects
+                .add(word, (old, old_writes), (new, new_writes), cause, verdict);
+            // One report is enough. A release has to stay for those who acquire it.
+            if !new_writes || (old_writes && !overwrites) {
+                return true;
+            }
+        } else if !overwrites {
+            return true;
+        }
+        // Whatever races with these bytes of the older access now races with the newer one.
+        (old.bytes, old.whole) = (old.bytes & !new.bytes, false);
+        old.bytes != 0
+    }
+
+    /// Checks a plain store of several lanes to one address.
+    ///
+    /// If the whole wave stores one value, it cannot matter which lane wins, unless they all
+    /// meant to update the word: `*total += 1`.
+    fn lanes_together(&mut self, page: &mut Page, word: u64, new: &Entry) {
+        let by_several = |old: &Entry| {
+            old.record.wave == new.record.wave && old.overlaps(new) && old.lanes[0] != old.lanes[1]
+        };
+        let reads = page.get(Class::Reads, word);
+        if self.operation.unanimous && !reads.is_some_and(|it| it.entries().iter().any(by_several))
+        {
+            return;
+        }
+        let [first, last] = new.lanes;
+        let part = |lanes| Entry {
+            lanes,
+            ..new.clone()
+        };
+        let (winner, losers) = (part([last, last]), part([first, last - 1]));
+        if let Some(verdict) = judge(&new.record, &new.record) {
+            let cause = Cause::SameInstruction;
+            self.suspects
+                .add(word, (&winner, true), (&losers, true), cause, verdict);
         }
     }
 }
 
-impl Shadow {
-    /// Checks one lane's read, and raises `learned` to what the lane learns. On a conflict, `bytes`
-    /// become what the lane would have read had it missed the write.
-    pub(crate) fn check_read(
-        &mut self,
-        order: &Order,
-        read: &Read,
-        address: u64,
-        bytes: &mut [u8],
-        learned: &mut Time,
-    ) -> Option<Conflict> {
-        let wave = read.origin.wave as usize;
-        let mut conflict = None;
-        self.read(address, bytes.len(), |cell, part| {
-            *learned = cell.knowledge.max(*learned);
-            let Some(write) = &cell.write else { return };
-            let apart = read.origin.apart(&write.origin);
-            let both_atomic = read.scope.min(write.scope) >= apart;
-            if both_atomic {
-                return write.observed(apart, cell);
-            }
-            if write.published(apart) <= order.sees(wave, read.level, apart)
-                || !write.touched(cell, &part)
-            {
-                return;
-            }
-            let doubtful = read.may_be_atomic && apart == Scope::Workgroup && write.scope >= apart;
-            if doubtful && write.is_rmw {
-                return write.observed(apart, cell);
-            }
-            bytes[part.in_access].copy_from_slice(&cell.old[part.in_cell]);
-            let mut found = Conflict {
-                doubtful,
-                ..Conflict::new(write, apart, order.known(wave))
-            };
-            if read.level == Level::Scalar {
-                found.gap = Gap::ScalarCache;
-            }
-            conflict = Some(found);
-            if doubtful && write.origin.lanes.is_power_of_two() {
-                write.observed(apart, cell);
-            }
-        });
-        conflict
+/// Whether two accesses that overlap without order are a race. One of them writes.
+fn judge(earlier: &Record, later: &Record) -> Option<Verdict> {
+    if earlier.atomicity.scope.min(later.atomicity.scope) < Some(later.apart(earlier)) {
+        return Some(Verdict::Certain);
+    }
+    // Both could be atomic. A store is taken to be so if the other access looks like a poll.
+    let suspect = |one: &Record, other: &Record| match (one.kind, one.atomicity.evidence) {
+        (_, Evidence::Sure | Evidence::Likely) => false,
+        (Kind::Load, _) => true,
+        (_, Evidence::Constant) if one.origin.pc == other.origin.pc => false,
+        _ => other.kind == Kind::Count || !other.atomicity.is_atomic(),
+    };
+    (suspect(earlier, later) || suspect(later, earlier)).then_some(Verdict::Uncertain)
+}
+
+/// A wave's last few loads: the first and the last address of each, and what becomes of it.
+#[derive(Clone, Default)]
+struct RecentLoads([([u64; 2], Weak<Usage>); 4]);
+
+impl RecentLoads {
+    fn note(&mut self, access: &Access, usage: &Rc<Usage>) {
+        if let (Some(first), Some(last)) = (access.touches.first(), access.touches.last()) {
+            self.0.rotate_right(1);
+            self.0[0] = ([first.address, last.address], Rc::downgrade(usage));
+        }
     }
 
-    /// Notes that one lane reads with an atomic, and returns what it learns.
-    pub(crate) fn observe(&mut self, reader: &Origin, address: u64, len: usize) -> Time {
-        let mut learned = 0;
-        self.read(address, len, |cell, _| {
-            learned = cell.knowledge.max(learned);
-            if let Some(write) = &cell.write {
-                write.observed(reader.apart(&write.origin), cell);
-            }
-        });
-        learned
-    }
-
-    /// Replaces `bytes` with those of the last write that was issued, where there is one.
-    pub(crate) fn latest(&mut self, address: u64, bytes: &mut [u8]) {
-        self.read(address, bytes.len(), |cell, part| {
-            if cell.write.is_some() {
-                bytes[part.in_access].copy_from_slice(&cell.new[part.in_cell]);
-            }
-        });
-    }
-
-    /// Records one lane's write of `new` over `old`, and checks it against the write before.
-    ///
-    /// Two writes of one value lose nothing, unless the second follows a plain read of the same
-    /// place, as when two waves add 1 to one counter. `read_scope` is the scope of such a read.
-    pub(crate) fn check_write(
-        &mut self,
-        order: &Order,
-        write: &Rc<Write>,
-        address: u64,
-        [old, new]: [&[u8]; 2],
-        read_scope: Option<Scope>,
-    ) -> Option<Conflict> {
-        let wave = write.origin.wave as usize;
-        let (known, teaches) = (order.known(wave), order.teaches(wave));
-        let mut conflict = None;
-        self.write(address, new.len(), |cell, part| {
-            cell.knowledge = cell.knowledge.max(teaches);
-            let (old, new) = (&old[part.in_access.clone()], &new[part.in_access.clone()]);
-            if write.is_rmw && old == new {
-                return;
-            }
-            if let Some(earlier) = &cell.write {
-                let apart = write.origin.apart(&earlier.origin);
-                let loses = read_scope.is_some_and(|scope| scope < apart)
-                    || (write.scope.min(earlier.scope) < apart && old != new);
-                if loses && earlier.published(apart) > known && earlier.touched(cell, &part) {
-                    conflict = Some(Conflict::new(earlier, apart, known));
-                }
-            }
-            cell.write = Some(Rc::clone(write));
-            cell.old[part.in_cell.clone()].copy_from_slice(old);
-            cell.new[part.in_cell].copy_from_slice(new);
-        });
-        conflict
+    /// Compilers start a compare-and-swap loop with a plain load. A stale value costs one more try.
+    fn excuse_first_guess(&mut self, swap: &Access) {
+        let is_swapped =
+            |it: &[u64; 2]| swap.touches.iter().any(|touch| it.contains(&touch.address));
+        let load = self.0.iter().find(|(addresses, _)| is_swapped(addresses));
+        if let Some(usage) = load.and_then(|(_, usage)| usage.upgrade()) {
+            usage.excuse_as_first_guess();
+        }
     }
 }

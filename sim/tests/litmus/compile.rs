@@ -103,8 +103,15 @@ fn emit((gfx, features): Variant, object: &Path) {
         };
     }
     type Text = *const c_char;
+    // LLVM 22 drops the wait after gfx9's write-back if nothing else is in flight.
+    let release = r#"fence syncscope("agent") release"#;
+    let wait = "call void @llvm.amdgcn.s.waitcnt(i32 u0x0F70)";
+    let text = match gfx.starts_with("gfx9") {
+        true => SOURCE.replace(release, &format!("{release}\n{wait}")),
+        false => SOURCE.to_owned(),
+    };
     let [source, gfx, features, object] =
-        [SOURCE, gfx, features, object.to_str().unwrap()].map(|text| CString::new(text).unwrap());
+        [&text, gfx, features, object.to_str().unwrap()].map(|text| CString::new(text).unwrap());
     let triple = c"amdgcn-amd-amdhsa".as_ptr();
     let (mut module, mut target, mut error) = (null_mut(), null_mut(), c"".as_ptr());
 
@@ -118,7 +125,7 @@ fn emit((gfx, features): Variant, object: &Path) {
         call!(LLVMInitializeAMDGPUAsmParser());
         let context = call!(LLVMContextCreate() -> Pointer);
         let buffer = call!(LLVMCreateMemoryBufferWithMemoryRangeCopy(
-            source.as_ptr() => Text, SOURCE.len() => usize, c"litmus".as_ptr() => Text
+            source.as_ptr() => Text, text.len() => usize, c"litmus".as_ptr() => Text
         ) -> Pointer);
         let failed = call!(LLVMParseIRInContext(
             context => Pointer, buffer => Pointer, &mut module => *mut Pointer, &mut error => *mut Text

@@ -149,11 +149,11 @@ fn pcie_drops_other_atomics_on_the_older_targets() {
     for (gfx, expected) in [("gfx90a", 0), ("gfx1100", 0), ("gfx942", 6), ("gfx1201", 6)] {
         let (mut gpu, module) = load(&code((gfx, "")));
         let (words, address) = host_memory(&mut gpu);
-        run_clean(
-            &mut gpu,
-            &[launch(&module, "native_or", address)],
-            &Options::default(),
-        );
+        let launches = [launch(&module, "native_or", address)];
+        let report = gpu.run(&launches, &Options::default()).unwrap();
+        let kinds: Vec<_> = report.findings.iter().map(|it| it.kind).collect();
+        let dropped = Vec::from_iter((expected == 0).then_some(FindingKind::DroppedAtomic));
+        assert_eq!(kinds, dropped, "{gfx}");
         assert_eq!(words[0].load(Relaxed), expected, "{gfx}");
     }
 }

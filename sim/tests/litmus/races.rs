@@ -1,6 +1,6 @@
 //! Races are found where the machine code has them, and nowhere else.
 
-use wavelock_sim::FindingKind::{LostWrite, StaleRead};
+use wavelock_sim::FindingKind::{LostWrite, StaleRead, Uninitialised};
 
 use crate::compile::{code, targets, variants};
 use crate::{assert_gives, check, first_finding, runs};
@@ -62,8 +62,7 @@ fn two_workgroups_expose_a_broken_lock_on_every_seed() {
 
 #[test]
 fn lanes_that_update_one_word_together_lose_writes() {
-    // On gfx90a, they could be setting a workgroup's flag with atomics.
-    for code in targets().filter(|code| code.gfx() != "gfx90a") {
+    for code in targets() {
         let finding = first_finding(&check(&code, "no_lock", 1, 3));
         let lanes = (finding.site.lanes, finding.other.unwrap().lanes);
         assert_eq!((finding.kind, lanes), (LostWrite, (0b011, 0b100)));
@@ -161,6 +160,7 @@ fn data_in_lds_needs_a_barrier() {
 fn lds_starts_as_garbage() {
     let check = check(&code(("gfx942", "")), "read_fresh_lds", 1, 1);
     assert!(runs(&check).all(|run| run.words(0)[0] != 0));
+    assert_eq!(first_finding(&check).kind, Uninitialised);
 }
 
 #[test]
@@ -195,14 +195,20 @@ fn waves_can_own_neighbouring_bytes() {
 }
 
 #[test]
-fn stores_race_only_where_they_are_known_to_be_plain_and_differ() {
+fn without_marks_stores_that_could_be_atomic_are_an_uncertain_race() {
     for code in targets() {
-        runs(&check(&code, "racing_atomic_stores", 8, 1)).for_each(|run| run.assert_clean());
-        assert_gives(&check(&code, "same_value_stores", 8, 64), 0, 1);
-    }
-    for gfx in ["gfx942", "gfx950", "gfx1201"] {
-        let check = check(&code((gfx, "")), "racing_plain_stores", 2, 1);
-        assert_eq!(first_finding(&check).kind, LostWrite);
+        let has_bits = code.gfx().starts_with("gfx12")
+            || matches!(code.gfx(), "gfx942" | "gfx950" | "gfx9-4-generic");
+        let plain = first_finding(&check(&code, "racing_plain_stores", 2, 1));
+        assert_eq!((plain.kind, plain.uncertain), (LostWrite, !has_bits));
+        assert_eq!(plain.to_string().contains("sanitize-metadata"), !has_bits);
+        for kernel in ["racing_atomic_stores", "same_value_stores"] {
+            // Waves that store a constant at one instruction may be raising a flag.
+            let races = kernel == "racing_atomic_stores" && !has_bits
+                || kernel == "same_value_stores" && has_bits;
+            let run = check(&code, kernel, 8, 64).run(0).unwrap();
+            assert_eq!(!run.report.is_clean(), races, "{kernel} on {code:?}");
+        }
     }
 }
 
@@ -225,6 +231,8 @@ fn counts_follow_the_instructions() {
         );
         assert!(counts.polls >= 7 && counts.instructions > counts.polls);
         assert_eq!(counts.scalar_data_loads, 0);
+        // Tickets are handed out in one line, and served in another.
+        assert_eq!(counts.busiest_line_updates, 7);
 
         let counts = check(&code, "scalar_read", 3, 1)
             .run(0)

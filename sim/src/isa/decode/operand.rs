@@ -88,6 +88,7 @@ impl Operand {
         Some(Source {
             origin: self.origin(ty)?,
             modifier,
+            is_half: ty.bits() == 16,
         })
     }
 }

@@ -134,6 +134,7 @@ impl Decoder<'_> {
                     sources.push(Source {
                         origin: Origin::LaneId,
                         modifier: None,
+                        is_half: false,
                     });
                     continue;
                 }

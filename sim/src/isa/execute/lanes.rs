@@ -60,7 +60,7 @@ impl Wave {
         }
     }
 
-    fn picked_by(&self, lane: usize, pick: Pick) -> usize {
+    pub(in crate::isa) fn picked_by(&self, lane: usize, pick: Pick) -> usize {
         let in_row = |selector: usize, crosses: bool| {
             (lane & !15 ^ usize::from(crosses) << 4) | selector & 15
         };

@@ -25,11 +25,11 @@ impl Wave {
         }
     }
 
-    /// Fills in `access`. It has no effect on the machine if no lane takes part.
-    pub(super) fn issue(&mut self, op: &MemoryOp, access: &mut Access) -> Option<Effect> {
-        let exec = self.exec();
+    /// Fills in `access`. It is only counted if no lane takes part.
+    pub(super) fn issue(&mut self, op: &MemoryOp, access: &mut Access) -> Effect {
+        let (exec, idle) = (self.exec(), Effect::Counted(op.space, op.dest.is_some()));
         if exec == 0 {
-            return None;
+            return idle;
         }
         (access.kind, access.space, access.bits) = (op.kind, op.space, op.bits);
         (access.size, access.lanes) = (op.size, exec);
@@ -52,9 +52,9 @@ impl Wave {
         }
         if access.lanes == 0 {
             self.receive(op, access);
-            return None;
+            return idle;
         }
-        Some(Effect::Memory)
+        Effect::Memory
     }
 
     /// Settles the space of a buffer access, drops the lanes that are out of range, and returns

@@ -7,7 +7,7 @@ mod vector;
 pub(super) use vector::Workspace;
 
 use super::inst::{Condition, EXEC, Inst, M0, Scalar, ScalarDest, Sgpr, VCC};
-use super::{Access, Effect, Program, Wave};
+use super::{Access, Effect, Flow, Program, Space, Wave};
 
 /// The bit of an interrupt that aborts the queue. It is how the handler of `s_trap 2` does so, and
 /// how `llvm.trap` does where that instruction can be ignored.
@@ -21,6 +21,7 @@ impl Wave {
         program: &Program,
         budget: &mut u32,
         access: &mut Access,
+        flow: &mut Flow,
     ) -> Effect {
         loop {
             let index = self.pc;
@@ -31,6 +32,7 @@ impl Wave {
                 Some(Effect::Preempted)
             } else {
                 *budget -= 1;
+                flow.before(self, program, index);
                 self.pc += 1;
                 self.step(inst, program, access)
             };
@@ -46,6 +48,11 @@ impl Wave {
         if let Inst::ReadClock { to, field, .. } = *self.last(program) {
             self.write(to, field.extract(time, false));
         }
+    }
+
+    /// Whether the last effect was the first of two that one instruction has.
+    pub(crate) fn is_half_way(&self, program: &Program) -> bool {
+        program.addresses.get(self.pc) == Some(&self.stopped_at)
     }
 
     /// The instruction that is waiting to be completed.
@@ -124,8 +131,13 @@ impl Wave {
             }
             Inst::Vector(ref op) => self.vector(op, &mut access.workspace),
             Inst::VectorPair(ref ops) => self.vector_pair(ops, &mut access.workspace),
-            Inst::Lanes(ref op) => self.across_lanes(op),
-            Inst::Memory(ref op) => return self.issue(op, access),
+            Inst::Lanes(ref op) => {
+                self.across_lanes(op);
+                if program.uses_lds_unit(self.pc - 1) {
+                    return Some(Effect::Counted(Space::Lds, true));
+                }
+            }
+            Inst::Memory(ref op) => return Some(self.issue(op, access)),
             Inst::ScalarLoad {
                 address: [base, index],
                 offset,

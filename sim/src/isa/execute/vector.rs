@@ -9,7 +9,7 @@ use crate::isa::inst::{
 use crate::isa::{MAX_LANES, Wave, lanes_of};
 
 /// A value for each lane.
-pub(super) type Column = [u64; MAX_LANES];
+pub(in crate::isa) type Column = [u64; MAX_LANES];
 
 /// Columns that outlive an instruction only so that they need not be cleared for the next.
 #[derive(Clone, Debug)]
@@ -47,7 +47,7 @@ impl Wave {
     }
 
     /// Fills `column` for the lanes in `span`, with register numbers offset by `index`.
-    pub(super) fn gather(
+    pub(in crate::isa) fn gather(
         &self,
         origin: Origin,
         index: Vgpr,
@@ -152,7 +152,7 @@ impl Wave {
     }
 
     /// What is added to the register number of an operand.
-    fn index(&self, op: &VectorOp, operand: usize) -> Vgpr {
+    pub(in crate::isa) fn index(&self, op: &VectorOp, operand: usize) -> Vgpr {
         if (op.indexed.0 | self.indexed.0) >> operand & 1 == 0 {
             return 0;
         }

@@ -1,71 +1,83 @@
 //! Vector and scalar loads.
 
-use super::{MAX_ATOMIC_BYTES, Route, first_address, flat};
-use crate::FindingKind;
+use std::rc::Rc;
+
+use super::{Request, Route, add_touch, flat};
 use crate::caches::Level;
-use crate::isa::{Access, CacheBits, Place, Program, lanes_of};
-use crate::machine::findings::{Race, Stop};
-use crate::machine::lookahead::Question;
+use crate::event::{self, Atomicity, Event, Outcome, Shared, Touch};
+use crate::hash::mix;
+use crate::isa::{Access, CacheBits, Counter, Loaded, Place, Program, Usage, lanes_of};
 use crate::machine::turn::Turn;
 use crate::memory::Backing;
-use crate::race::Read;
 use crate::target::Scope;
 
 /// A compiler may widen an aligned scalar load by this many bytes, past the end of its buffer.
 const MAX_OVERHANG: usize = 15;
 
+fn read_at(address: u64, lanes: u64) -> Touch {
+    Touch {
+        address,
+        lanes,
+        bytes: 0,
+        outcome: Outcome::Read,
+        value: 0,
+    }
+}
+
 impl Turn<'_, '_> {
-    pub(super) fn load(&mut self, program: &Program, access: &mut Access, route: Route) {
-        let scope = self.scope_of(access.bits);
+    /// Returns `false`, for having written nothing.
+    pub(super) fn load(&mut self, request: &mut Request) -> bool {
+        let (access, route) = (&mut *request.access, request.route);
         // On CDNA, the first level is as far as a workgroup on one CU needs to go.
         let stays_in_cu = self.dispatch().one_cu && !self.machine.spec.paired_cus;
-        let level = match scope {
+        let level = match self.scope_of(access.bits) {
             Scope::Agent => Level::Memory,
             Scope::Workgroup if !stays_in_cu => Level::Middle,
             _ => Level::First,
         };
         self.fetch(access, route, level);
 
-        let unmarked = route.lds != 0 || self.hides_workgroup_scope();
-        let may_be_atomic = unmarked && access.size <= MAX_ATOMIC_BYTES;
-        let origin = self.origin(access.lanes);
-        let read = Read {
-            origin,
-            level,
-            scope,
-            may_be_atomic,
+        let writable = route.lds | route.device | route.host;
+        let atomicity = (writable != 0).then(|| self.atomicity(access, route.lds != 0));
+        let atomic = atomicity.filter(|atomicity| atomicity.is_atomic());
+        // No compiler hoists an atomic load, but one of too narrow a scope may be a first guess.
+        let reach = if route.lds == 0 {
+            Scope::Agent
+        } else {
+            Scope::Workgroup
         };
-        self.wave().plain_reads.note(first_address(access), &read);
-        let shared = lanes_of(route.distinct & (route.device | route.host));
-        self.remember(&read, shared.map(|lane| flat(access, lane)), access.size);
-
-        let mut stale = Vec::new();
-        let race = self.check_load(access, route, read, &mut stale);
-        let race = race.filter(|race| self.is_worth_a_look(race));
-        let missed = race.filter(|race| race.conflict.doubtful).map(|_| {
-            let (mut registers, mut access) = (self.wave().registers.clone(), access.clone());
-            for (lane, bytes) in stale {
-                access.data[lane] = bytes;
+        let follow = atomic.is_none_or(|atomicity| atomicity.scope < Some(reach));
+        let usage = (follow && writable | route.overhang != 0).then(Rc::<Usage>::default);
+        for lane in lanes_of(route.distinct & route.overhang) {
+            let within = self.bytes_within_bounds(access, lane);
+            // An atomic load of a byte is compiled to one of its word.
+            if usage.is_some() || within == 0 {
+                let problem = self.out_of_bounds(access, route.stands_for(access, lane));
+                let findings = &mut self.machine.findings;
+                findings.add_if_used(problem, usage.clone(), u64::MAX << within);
             }
-            broadcast(&mut access, route);
-            registers.complete(program, &access);
-            Question::IsData(Box::new(registers))
+        }
+        let mut touches = std::mem::take(&mut self.machine.touches);
+        for lane in lanes_of(route.distinct & writable) {
+            let lanes = route.stands_for(access, lane);
+            add_touch(&mut touches, read_at(flat(access, lane), lanes));
+        }
+        self.emit_parts(request, &touches, |access, emit| {
+            let in_lds = access.memory == Shared::Lds;
+            emit(Event::Load {
+                access,
+                level: if in_lds { Level::Memory } else { level },
+                usage: usage.as_ref(),
+            });
         });
-        self.wave().registers.complete(program, access);
-        if let Some(race) = race {
-            self.judge_read(program, race, missed.unwrap_or(Question::SeedsCompareSwap));
+        if writable == 0 {
+            self.emit(Event::Compute);
         }
-    }
-
-    /// If a read of global memory is plain, keeps it for the stores that follow.
-    fn remember(&mut self, read: &Read, addresses: impl Iterator<Item = u64>, size: u8) {
-        if read.scope == Scope::Wave {
-            let now = self.machine.tick();
-            for address in addresses {
-                self.machine.readers.read(read, address, size.into(), now);
-                self.group.order.read(self.index, now);
-            }
-        }
+        touches.clear();
+        self.machine.touches = touches;
+        request.loaded.usage = usage;
+        request.loaded.from_atomic = atomic.is_some() && self.machine.hangs.follows_atomics();
+        false
     }
 
     /// Fills in the bytes of the lanes that read global memory or LDS.
@@ -76,39 +88,23 @@ impl Turn<'_, '_> {
             let bytes = &mut access.data[lane][..size];
             match place {
                 Place::Global(at) => self.machine.caches.load(cu, level, backing, at, bytes),
-                Place::Lds(offset) => bytes.copy_from_slice(self.group.lds(offset, size)),
+                Place::Lds(offset) => {
+                    let rest = self.group.lds.bytes.get(offset as usize..);
+                    let rest = rest.unwrap_or_default();
+                    let (within, beyond) = bytes.split_at_mut(size.min(rest.len()));
+                    within.copy_from_slice(&rest[..within.len()]);
+                    beyond.fill(0);
+                }
                 Place::Scratch(_) => {}
             }
         }
-        broadcast(access, route);
-        self.machine.announce_changes();
-    }
-
-    /// Adds to `stale` each lane that can miss a write, with the bytes that it would then read.
-    fn check_load(
-        &mut self,
-        access: &Access,
-        route: Route,
-        mut read: Read,
-        stale: &mut Vec<(usize, [u8; 16])>,
-    ) -> Option<Race> {
-        let (mut race, mut learned) = (None, self.learned_from_host(route));
-        let level = read.level;
-        for lane in lanes_of(route.distinct & !route.read_only) {
-            let shadow;
-            (shadow, read.level) = match route.lds >> lane & 1 {
-                0 => (&mut self.machine.shadow, level),
-                _ => (&mut self.group.lds_shadow, Level::Memory),
-            };
-            let (address, mut data) = (flat(access, lane), access.data[lane]);
-            let bytes = &mut data[..access.size.into()];
-            let conflict =
-                shadow.check_read(&self.group.order, &read, address, bytes, &mut learned);
-            Race::note(&mut race, conflict, route.stands_for(access, lane), address);
-            stale.extend(conflict.map(|_| (lane, data)));
+        // If one lane has read for all, the others get its bytes.
+        if route.uniform && route.distinct != 0 {
+            let last = route.distinct.ilog2() as usize;
+            let bytes = access.data[last];
+            access.data[..last].fill(bytes);
         }
-        self.group.order.learn(self.index, learned);
-        race
+        self.machine.announce_changes();
     }
 
     pub(in crate::machine) fn scalar_load(
@@ -117,54 +113,66 @@ impl Turn<'_, '_> {
         address: u64,
         size: u8,
         bits: CacheBits,
-    ) -> Result<(), Stop> {
+    ) {
         let bytes = &mut [0; 64][..size.into()];
-        let (level, scope) = match bits.glc || bits.scope > 0 {
-            true => (Level::Memory, Scope::Agent),
-            false => (Level::Scalar, Scope::Wave),
+        let (level, atomicity) = match bits.glc || bits.scope > 0 {
+            true => (Level::Memory, Atomicity::sure(Scope::Agent)),
+            false => (Level::Scalar, Atomicity::PLAIN),
         };
-        let Some(backing) = self.fetch_scalar(address, level, bytes) else {
-            let place = self.machine.caches.memory.describe(address);
-            let detail = format!("a load of {size} bytes {place}");
-            let problem = self.problem(FindingKind::OutOfBounds, detail);
-            return Err(problem.at(address).into());
+        let (ticket, mut loaded) = (self.ticket(Counter::Scalar), Loaded::default());
+        loaded.after[ticket.counter] = ticket.number;
+        // A scalar load runs even if no lane is active.
+        let lanes = self.wave().registers.exec().max(1);
+        let overhang = |turn: &Self| {
+            let place = turn.machine.caches.memory.describe(address);
+            turn.bad_access(format!("a load of {size} bytes {place}"), lanes, address)
         };
-        self.wave().registers.complete_scalar_load(program, bytes);
-        if backing == Backing::ReadOnly {
-            return Ok(());
+        match self.fetch_scalar(address, level, bytes) {
+            None => {
+                let problem = overhang(self);
+                self.machine.findings.add(problem);
+            }
+            Some((_, Backing::ReadOnly)) => {}
+            Some((within, backing)) => {
+                self.machine.counts.scalar_data_loads += 1;
+                loaded.usage = Some(Rc::new(Usage::of_scalar_load()));
+                if within < bytes.len() {
+                    let (problem, usage) = (overhang(self), loaded.usage.clone());
+                    (self.machine.findings).add_if_used(problem, usage, u64::MAX << within);
+                }
+                let origin = self.origin(lanes);
+                let access = event::Access {
+                    origin,
+                    memory: match backing {
+                        Backing::Host => Shared::Host,
+                        _ => Shared::Device,
+                    },
+                    size,
+                    atomicity,
+                    lingers: false,
+                    ticket,
+                    touches: &[read_at(address, lanes)],
+                    signature: mix(origin.pc, address),
+                };
+                self.emit(Event::Load {
+                    access: &access,
+                    level,
+                    usage: loaded.usage.as_ref(),
+                });
+            }
         }
-
-        self.machine.counts.scalar_data_loads += 1;
-        let lanes = self.wave().registers.exec();
-        let read = Read {
-            origin: self.origin(lanes),
-            level,
-            scope,
-            may_be_atomic: false,
-        };
-        self.wave().plain_reads.note(address, &read);
-        self.remember(&read, [address].into_iter(), size);
-        let (shadow, order, mut learned) = (&mut self.machine.shadow, &mut self.group.order, 0);
-        let conflict = shadow.check_read(order, &read, address, bytes, &mut learned);
-        order.learn(self.index, learned);
-        let race = conflict.map(|conflict| Race {
-            conflict,
-            address,
-            lanes,
-        });
-        if let Some(race) = race.filter(|race| self.is_worth_a_look(race)) {
-            self.judge_read(program, race, Question::SeedsCompareSwap);
-        }
-        Ok(())
+        let wave = self.wave();
+        wave.registers.complete_scalar_load(program, bytes);
+        wave.flow.receive(&wave.registers, program, loaded);
     }
 
-    /// `None` if the load is out of bounds.
+    /// How many of the bytes are within bounds, and what holds them. `None` if too few are.
     pub(in crate::machine) fn fetch_scalar(
         &mut self,
         address: u64,
         level: Level,
         bytes: &mut [u8],
-    ) -> Option<Backing> {
+    ) -> Option<(usize, Backing)> {
         let cu = self.wave().port.cu;
         let caches = &mut self.machine.caches;
         let fits = |len: usize| Some((len, caches.memory.backing(address, len as u64)?));
@@ -172,15 +180,6 @@ impl Turn<'_, '_> {
         let (len, backing) = (shortest..=bytes.len()).rev().find_map(fits)?;
         caches.load(cu, level, backing, address, &mut bytes[..len]);
         self.machine.announce_changes();
-        Some(backing)
-    }
-}
-
-/// If one lane has read for all, gives the others its bytes.
-fn broadcast(access: &mut Access, route: Route) {
-    if route.scratch == 0 && route.distinct != access.lanes {
-        let last = route.distinct.ilog2() as usize;
-        let bytes = access.data[last];
-        access.data[..last].fill(bytes);
+        Some((len, backing))
     }
 }

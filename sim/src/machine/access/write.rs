@@ -1,120 +1,133 @@
 //! Stores and atomics.
 
-use super::{MAX_ATOMIC_BYTES, Route, first_address, flat, is_compare_swap, returns_data};
+use super::{Request, Route, add_touch, flat, is_compare_swap, returns_data};
 use crate::FindingKind;
 use crate::caches::Posted;
-use crate::isa::{Access, AccessKind, Place, lanes_of};
-use crate::machine::findings::Race;
-use crate::machine::schedule::Event;
+use crate::event::{Event, Outcome, Touch, UpdateKind};
+use crate::hash::mix;
+use crate::isa::{Access, AccessKind, Atomic, Misuse, MisuseKind, Place, Stored, lanes_of};
+use crate::machine::schedule::Due;
 use crate::machine::turn::Turn;
 use crate::memory::{Update, overwrite, word};
-use crate::race::{Conflict, Gap, Origin, PlainRead, Write};
+use crate::problem::Problem;
 use crate::target::Scope;
+
+/// The bytes of a line of the L2, which serves the updates of one line one at a time.
+const COUNTED_LINE: u64 = 128;
 
 impl Turn<'_, '_> {
     /// Writes to global memory or LDS, and says whether that may have changed them.
-    pub(super) fn write(&mut self, access: &mut Access, route: Route) -> bool {
+    pub(super) fn write(&mut self, request: &mut Request, stored: &Stored) -> bool {
+        let (access, route) = (&mut *request.access, request.route);
         let (size, returns) = (usize::from(access.size), returns_data(access));
-        let is_rmw = access.kind != AccessKind::Store;
-        let origin = self.origin(access.lanes);
-        let write = Write::new(
-            origin,
-            self.write_scope(access, route),
-            is_rmw,
-            self.wave().counted,
-        );
-        if is_compare_swap(access) {
-            let reads = &self.group.waves[self.index].plain_reads;
-            self.machine.readers.compare_and_swap(reads);
-        }
-        if is_rmw {
-            self.machine.counts.agent_rmws += u64::from(route.global().count_ones());
-            self.wave().plain_reads.forget();
-        }
-        let read = self.wave().plain_reads.take(first_address(access));
-        let read_scope = read.map(|read| read.scope);
-        let now = self.machine.tick();
-        if route.global() != 0 {
-            self.group.order.before_write(self.index, now);
-        }
+        self.check_stored_value(access, route, stored);
+        let value = |lane: usize| &access.data[lane][..size];
+        let first = value(access.lanes.trailing_zeros() as usize);
+        let unanimous = route.uniform
+            && !stored.from_memory
+            && lanes_of(access.lanes).all(|lane| value(lane) == first);
 
-        let (mut race, mut changed, mut learned) = (None, false, self.learned_from_host(route));
+        let mut touches = std::mem::take(&mut self.machine.touches);
         for lane in lanes_of(route.effective(access)) {
-            let address = flat(access, lane);
-            let [old, new] = self.write_lane(access, lane);
-            if !is_rmw && old[..size] != new[..size] {
-                let known = self.group.order.known(self.index);
-                self.machine.readers.store(origin, address, size, known);
-            }
-            let shadow = match route.lds >> lane & 1 {
-                0 => &mut self.machine.shadow,
-                _ => &mut self.group.lds_shadow,
+            let (low, high) = access.data[lane][..size].split_at(size.min(8));
+            let touch = Touch {
+                address: flat(access, lane),
+                lanes: route.stands_for(access, lane),
+                bytes: Update::of(access, lane).map_or(0, Update::bytes),
+                value: word(low) ^ mix(0, word(high)),
+                outcome: self.write_lane(access, lane),
             };
-            let values = [&old[..size], &new[..size]];
-            changed |= values[0] != values[1];
-            // A compare-and-swap that fails only reads.
-            let failed = is_compare_swap(access) && *values[0] != access.data[lane][8..][..size];
-            if returns {
-                access.data[lane] = old;
-                learned = shadow.observe(&origin, address, size).max(learned);
-            }
-            if !(returns && failed) {
-                let order = &self.group.order;
-                let conflict = shadow.check_write(order, &write, address, values, read_scope);
-                Race::note(&mut race, conflict, route.stands_for(access, lane), address);
-            }
-        }
-
-        if returns {
-            self.group.order.learn(self.index, learned);
+            add_touch(&mut touches, touch);
         }
         if !returns && route.global() != 0 {
-            self.post(access, route);
-            self.group.order.posted(self.index, write, now);
-        } else if changed || !returns {
-            self.group.order.performed(self.index, &write, now);
+            self.post(access, route, request.ticket.number);
+        }
+        let kind = access.kind;
+        if let AccessKind::Atomic { op, .. } = kind {
+            self.count_update(access, route.global());
+            request.loaded.from_atomic = self.machine.hangs.follows_atomics();
+            if route.host != 0 && self.machine.spec.drops_host_atomics && !op.crosses_pcie() {
+                self.report_dropped_atomic(access, route.host);
+            }
         }
         self.machine.announce_changes();
-        let within_wave = || lanes_collide(access, route, read?, origin).filter(|_| changed);
-        if let Some(race) = race.or_else(within_wave) {
-            self.machine.add_race(FindingKind::LostWrite, origin, race);
-        }
+        self.emit_parts(request, &touches, |access, emit| {
+            emit(match kind {
+                AccessKind::Atomic { op, returns } => Event::Update {
+                    access,
+                    kind: match op {
+                        Atomic::CompareSwap => UpdateKind::CompareSwap,
+                        Atomic::Swap => UpdateKind::TestAndSet,
+                        Atomic::Or if returns => UpdateKind::TestAndSet,
+                        _ => UpdateKind::Arithmetic,
+                    },
+                    returns,
+                },
+                _ => Event::Store { access, unanimous },
+            });
+        });
+        let changed = touches.iter().any(|it| it.outcome == Outcome::Changed);
+        touches.clear();
+        self.machine.touches = touches;
         changed || !returns
     }
 
-    /// Performs one lane's write, unless it is to be posted. Returns the bytes before and after.
-    fn write_lane(&mut self, access: &Access, lane: usize) -> [[u8; 16]; 2] {
-        let (size, address) = (usize::from(access.size), flat(access, lane));
-        let update = Update::of(access, lane);
-        let bytes = |value: u64| u128::from(value).to_le_bytes();
-        let result =
-            |old: &[u8]| update.map_or(access.data[lane], |update| bytes(update.apply(word(old))));
+    /// Counts a read-modify-write whose `lanes` reach global memory.
+    fn count_update(&mut self, access: &Access, lanes: u64) {
+        let counts = &mut self.machine.counts;
+        counts.agent_rmws += u64::from(lanes.count_ones());
+        let line_of = |lane| flat(access, lane) / COUNTED_LINE;
+        let mut left = lanes;
+        while let Some(line) = lanes_of(left).next().map(line_of) {
+            let updates = self.machine.line_updates.entry(line).or_default();
+            *updates += 1;
+            counts.busiest_line_updates = counts.busiest_line_updates.max(*updates);
+            let same = lanes_of(left).filter(|&lane| line_of(lane) == line);
+            left = same.fold(left, |left, lane| left & !(1 << lane));
+        }
+    }
 
-        let mut old = [0; 16];
-        if let Place::Lds(offset) = access.place(lane) {
-            let key = self.poll_key(address);
-            let place = self.group.lds(offset, size);
-            let new = result(place);
-            old[..size].copy_from_slice(place);
-            if overwrite(place, &new[..size]) {
-                self.machine.caches.changes.push((key, access.size));
+    /// Performs one lane's write, unless it is to be posted. An atomic leaves the old value.
+    fn write_lane(&mut self, access: &mut Access, lane: usize) -> Outcome {
+        let (size, address) = (usize::from(access.size), flat(access, lane));
+        let (update, returns) = (Update::of(access, lane), returns_data(access));
+        let outcome = |changed| match changed {
+            true => Outcome::Changed,
+            false => Outcome::Kept,
+        };
+        let (old, new) = match (access.place(lane), update) {
+            (Place::Lds(offset), _) => {
+                let place = &mut self.group.lds.bytes[offset as usize..][..size];
+                let values = match update {
+                    Some(update) => update.apply_to(place),
+                    None => (0, overwrite(place, &access.data[lane][..size]).into()),
+                };
+                let change = (self.id.key_of(address), access.size);
+                let changes = &mut self.machine.caches.changes;
+                changes.extend((values.0 != values.1).then_some(change));
+                values
             }
-            [old, new]
-        } else if let Some(update) = update.filter(|_| returns_data(access)) {
-            let port = self.wave().port;
-            let (old, new) = self.machine.caches.update(port, address, update);
-            [old, new].map(bytes)
+            (_, Some(update)) if returns => {
+                let port = self.wave().port;
+                self.machine.caches.update(port, address, update)
+            }
+            // What a posted write replaces is not settled until it lands.
+            _ => return outcome(update.is_none_or(|update| update.bytes() != 0)),
+        };
+        let failed = is_compare_swap(access) && old != word(&access.data[lane][8..][..size]);
+        if returns {
+            access.data[lane] = u128::from(old).to_le_bytes();
+        }
+        if failed {
+            Outcome::Read
         } else {
-            // What a posted write replaces is not settled until it lands. This is the likeliest.
-            self.machine.caches.memory.read(address, &mut old[..size]);
-            self.machine.shadow.latest(address, &mut old[..size]);
-            [old, result(&old[..size])]
+            outcome(old != new)
         }
     }
 
     /// Sends the global lanes of a write on their way.
-    fn post(&mut self, access: &Access, route: Route) {
-        let (port, number) = (self.wave().port, self.wave().counted);
+    fn post(&mut self, access: &Access, route: Route, number: u64) {
+        let port = self.wave().port;
         let lanes = lanes_of(route.effective(access) & route.global());
         let posted = Posted {
             port,
@@ -129,51 +142,40 @@ impl Turn<'_, '_> {
         self.machine.caches.post(posted);
         let schedule = &mut self.machine.schedule;
         let flight = schedule.flight();
-        schedule.after(flight, Event::Arrive(port, number));
+        schedule.after(flight, Due::Arrive(port, number));
     }
 
-    /// The widest scope at which a write could be an atomic.
-    fn write_scope(&self, access: &Access, route: Route) -> Scope {
-        let marked = self.machine.spec.scoped_stores && route.global() != 0;
-        match (access.kind, self.scope_of(access.bits)) {
-            (AccessKind::Store, _) if access.size > MAX_ATOMIC_BYTES => Scope::Wave,
-            (AccessKind::Store, Scope::Wave) if marked && self.hides_workgroup_scope() => {
-                Scope::Workgroup
-            }
-            (AccessKind::Store, scope) if marked => scope,
-            _ => Scope::Agent,
-        }
+    /// Bytes that were never written may be copied within LDS and scratch. They may also be copied
+    /// to global memory beside others that were, as the padding of a structure is.
+    fn check_stored_value(&mut self, access: &Access, route: Route, stored: &Stored) {
+        let Some((bytes, cause)) = &stored.unwritten else {
+            return;
+        };
+        let bytes = bytes[..access.size.into()].iter().copied();
+        let any = bytes.clone().fold(0, |any, lanes| any | lanes);
+        let lanes = match access.kind {
+            AccessKind::Store if stored.computed => any & route.global(),
+            AccessKind::Store => bytes.fold(route.global(), |all, lanes| all & lanes),
+            _ => any,
+        };
+        let wave = self.wave();
+        wave.flow.misuses.extend((lanes != 0).then(|| Misuse {
+            pc: wave.registers.stopped_at(),
+            lanes,
+            kind: MisuseKind::Unwritten(*cause),
+        }));
     }
-}
 
-/// Finds lanes that store to one address after they all read it plainly, as in `*counter += 1`.
-fn lanes_collide(access: &Access, route: Route, read: PlainRead, origin: Origin) -> Option<Race> {
-    // Atomics that look plain have this shape too, when they test and set a workgroup's flag.
-    let could_be_a_flag =
-        read.scope > Scope::Wave && (route.lds != 0 || route.distinct != access.lanes);
-    let lanes = access.lanes & read.lanes & !route.scratch;
-    let addresses = || lanes_of(lanes).map(|lane| flat(access, lane));
-    if could_be_a_flag || addresses().is_sorted_by(|a, b| a < b) {
-        return None;
+    #[cold]
+    fn report_dropped_atomic(&mut self, access: &Access, lanes: u64) {
+        let problem = Problem::new(
+            FindingKind::DroppedAtomic,
+            self.origin(lanes),
+            "PCIe carries only add, swap and compare-and-swap, so on this GPU this atomic does \
+             nothing to host memory, and returns 0",
+            "give the atomic system scope, which compiles it to a compare-and-swap loop",
+        );
+        let address = flat(access, lanes.trailing_zeros() as usize);
+        self.machine.findings.add(problem.at(address));
     }
-    let mut sorted: Vec<_> = addresses().collect();
-    sorted.sort_unstable();
-    let address = sorted.windows(2).find(|pair| pair[0] == pair[1])?[0];
-    let sharing = lanes_of(lanes).filter(|&lane| flat(access, lane) == address);
-    let sharing = sharing.fold(0_u64, |lanes, lane| lanes | 1 << lane);
-    let last = 1 << sharing.ilog2();
-    let write = Origin {
-        lanes: last,
-        ..origin
-    };
-    let conflict = Conflict {
-        write,
-        gap: Gap::SameInstruction,
-        doubtful: false,
-    };
-    Some(Race {
-        conflict,
-        address,
-        lanes: sharing & !last,
-    })
 }

@@ -1,0 +1,74 @@
+// Hangs whose kind follows from who waits for whom, and long runs that only look like one.
+// expect each_other: two_locks 2x64 buf:1024
+// expect own_wave: two_locks_in_one_wave 1x2 buf:1024
+// expect own_wave: locks_twice 1x1 buf:1024
+// expect divergent_barrier: barrier_under_a_lock 1x128 buf:1024
+// expect each_other: never_unlocked 3x1 buf:1024
+// expect each_other: waits_under_a_ticket_lock 1x1 buf:1024
+// expect each_other: waits_under_a_ticket_lock 8x128 buf:1024
+// expect not_resident: every_lane_arrives 600x64 buf:1024
+// expect clean, once: looks_under_a_lock 2x1 buf:1024 u32:150000
+// expect clean, once: takes_work 2x1 buf:1024 u32:400000
+#include "gpu.h"
+
+INLINE void lock(u32 *word) { while (SWAP(word, 1, ACQUIRE)) PAUSE(); }
+INLINE void unlock(u32 *word) { STORE(word, 0, RELEASE); }
+
+INLINE void cross(u32 *words, u32 first) {
+    lock(words + 32 * first);
+    ADD(words + 128, 1, RELAXED);
+    while (LOAD(words + 128, RELAXED) < 2) PAUSE();
+    lock(words + 32 * (1 - first));
+    unlock(words);
+    unlock(words + 32);
+}
+
+// All lanes go on to take the lock, which is not why the leaders hang.
+KERNEL two_locks(u32 *words) {
+    if (TID == 0) cross(words, GROUP);
+    __builtin_amdgcn_wave_barrier();
+    ADD(words, 0, RELAXED);
+    words[192 + TID] = 1;
+}
+KERNEL two_locks_in_one_wave(u32 *words) { cross(words, TID); }
+
+KERNEL locks_twice(u32 *words) {
+    lock(words);
+    lock(words);
+}
+
+KERNEL barrier_under_a_lock(u32 *words) {
+    if (TID % 64 == 0) lock(words);
+    syncthreads();
+    if (TID % 64 == 0) unlock(words);
+}
+
+KERNEL never_unlocked(u32 *words) { lock(words); }
+
+INLINE u32 look(u32 *words) {
+    u32 ticket = ADD(words, 1, RELAXED);
+    while (LOAD(words + 32, ACQUIRE) != ticket) PAUSE();
+    u32 value = words[64 + TID];
+    STORE(words + 32, ticket + 1, RELEASE);
+    return value;
+}
+
+KERNEL waits_under_a_ticket_lock(u32 *words) {
+    if (TID == 0) while (!look(words)) PAUSE();
+    syncthreads();
+}
+
+KERNEL every_lane_arrives(u32 *words) {
+    u32 place = ADD(words + TID / 64, 1, RELAXED);
+    if (TID == 0) while (LOAD(words, RELAXED) < GROUPS * BLOCK) PAUSE();
+    syncthreads();
+    STORE(words + 64, place, RELAXED);
+}
+
+KERNEL looks_under_a_lock(u32 *words, u32 rounds) {
+    for (u32 round = 0; round < rounds && !look(words); round++) {}
+}
+
+KERNEL takes_work(u32 *words, u32 jobs) {
+    while (ADD(words, 1, ACQ_REL) < jobs + words[64 + TID]) {}
+}
