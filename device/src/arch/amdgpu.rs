@@ -169,7 +169,7 @@ pub(crate) fn shuffle(_lanes: u64, chunk: Chunk, from: u32) -> Chunk {
 /// The lanes among which DPP can move a value as part of another instruction.
 pub(crate) const ROW: u32 = 16;
 
-/// `word` from the lane that the DPP control `PATTERN` names.
+/// `word` from the lane that the DPP control `PATTERN` names, or zero if there is none.
 #[inline(always)]
 fn dpp<const PATTERN: u32>(word: u32) -> u32 {
     // SAFETY: each caller's pattern exists on the processors that it is compiled for.
@@ -193,20 +193,19 @@ pub(crate) fn other_half(chunk: Chunk, half: u32) -> Chunk {
     })
 }
 
-/// In a full wave, the chunk from `step` lanes down the row. From [`ROW`] on, it is from the last
-/// lane in the lower half of the caller's `2 * step` lanes. Where there is no such lane, it is
-/// from any.
+/// The chunk from `step` lanes down the row, and whether there is such a lane. From [`ROW`] on, it
+/// is from the last lane in the lower half of the caller's `2 * step` lanes. All lanes below the
+/// caller are active.
 #[inline(always)]
-pub(crate) fn from_below(chunk: Chunk, step: u32) -> Chunk {
-    // A rotation rather than a shift, so that every lane gets a valid value.
-    const ROW_ROR: u32 = 0x120;
+pub(crate) fn from_below(chunk: Chunk, step: u32) -> (Chunk, bool) {
+    const ROW_SHR: u32 = 0x110;
 
     let word = wavelock_freeze(chunk);
-    Chunk::new(match step {
-        1 => dpp::<{ ROW_ROR + 1 }>(word),
-        2 => dpp::<{ ROW_ROR + 2 }>(word),
-        4 => dpp::<{ ROW_ROR + 4 }>(word),
-        8 => dpp::<{ ROW_ROR + 8 }>(word),
+    let lower = match step {
+        1 => dpp::<{ ROW_SHR + 1 }>(word),
+        2 => dpp::<{ ROW_SHR + 2 }>(word),
+        4 => dpp::<{ ROW_SHR + 4 }>(word),
+        8 => dpp::<{ ROW_SHR + 8 }>(word),
         // SAFETY: gfx9 has `row_bcast:15`. The mask leaves the even rows their own value.
         #[cfg(gfx = "9")]
         16 => unsafe { gpu::update_dpp::<0x142, 0b1010, 0xf, false>(word, word) },
@@ -215,7 +214,13 @@ pub(crate) fn from_below(chunk: Chunk, step: u32) -> Chunk {
         16 => unsafe { gpu::permlanex16_u32::<false, false>(word, word, !0, !0) },
         // SAFETY: the lane is a constant.
         _ => unsafe { gpu::readlane_u32(word, 31) },
-    })
+    };
+    let exists = if step < ROW {
+        lane() % ROW >= step
+    } else {
+        lane() & step != 0
+    };
+    (Chunk::new(lower), exists)
 }
 
 /// Whether `address` is in scratch memory, where it names a different object in each lane.

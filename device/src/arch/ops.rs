@@ -36,7 +36,7 @@ pub(crate) const LIBRARY_LDS: u8 = 1;
 pub(crate) const HEADER_LDS: u8 = 2;
 /// The arena of a workgroup's reductions and scans. A wave may still read its slot after another
 /// wave has returned, so they cannot borrow [`LIBRARY_LDS`].
-pub(crate) const SCAN_LDS: u8 = 7;
+pub(crate) const SCAN_LDS: u8 = 3;
 
 /// The most LDS that a workgroup can have on every supported AMD target.
 pub(crate) const MAX_LDS_BYTES: usize = 64 << 10;

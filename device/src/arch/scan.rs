@@ -1,6 +1,6 @@
 //! What reductions and scans are made of. NVIDIA has short cuts, in a module of its own.
 
-pub(crate) use super::machine::{ROW, from_below, other_half};
+pub(crate) use super::machine::{ROW, active, barrier as counting_barrier, from_below, other_half};
 use super::{Chunk, LANES_END_ALONE, Op, SCAN_LDS, lds};
 
 /// The operation that `f` is known to be, if [`reduce`] has an instruction for it.

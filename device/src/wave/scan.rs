@@ -4,14 +4,15 @@
 //! set of lanes is treated as a linked list, and scanned by pointer jumping.
 
 use core::{
+    hint::cold_path,
     marker::PhantomData,
-    mem::{transmute_copy, zeroed},
+    mem::{MaybeUninit, transmute_copy, zeroed},
 };
 
 use super::{Lanes, active, lane, size};
 use crate::{
     arch::{
-        Chunk, Op, map_chunks,
+        Op, map_chunks,
         scan::{self, ROW},
     },
     unroll::unroll,
@@ -33,7 +34,17 @@ use crate::{
 /// ```
 #[inline(always)]
 pub fn reduce<T: Copy + Send + 'static>(value: T, f: impl Fn(T, T) -> T) -> T {
-    Operator::new(value, f).reduce(active(), value)
+    let (operator, lanes) = (Operator::new(value, f), Lanes(scan::active()));
+    if let Some(op) = operator.builtin {
+        operator.reduce_by(op, lanes, value)
+    } else if lanes == full() {
+        operator.reduce_full(value)
+    } else {
+        cold_path();
+        let lanes = active();
+        // SAFETY: the lane is in the set, and `T` is `Copy`.
+        unsafe { lanes.read(&operator.scan_list(lanes, value), lanes.highest()) }
+    }
 }
 
 /// Combines the values of the active lanes up to and including the caller. `f` is as for
@@ -46,7 +57,13 @@ pub fn reduce<T: Copy + Send + 'static>(value: T, f: impl Fn(T, T) -> T) -> T {
 /// ```
 #[inline(always)]
 pub fn inclusive_scan<T: Copy + Send + 'static>(value: T, f: impl Fn(T, T) -> T) -> T {
-    Operator::new(value, f).scan(active(), value)
+    let operator = Operator::new(value, f);
+    if Lanes(scan::active()) == full() {
+        operator.scan_first(full(), None, value)
+    } else {
+        cold_path();
+        operator.scan_list(active(), value)
+    }
 }
 
 /// Combines `initial` with the values of the active lanes below the caller. `f` is as for
@@ -62,14 +79,24 @@ pub fn inclusive_scan<T: Copy + Send + 'static>(value: T, f: impl Fn(T, T) -> T)
 #[inline(always)]
 pub fn exclusive_scan<T: Copy + Send + 'static>(value: T, initial: T, f: impl Fn(T, T) -> T) -> T {
     let operator = Operator::new(value, f);
-    let lanes = active();
-    let through = operator.scan(lanes, value);
-    operator.exclude(lanes, initial, value, through)
+    if Lanes(scan::active()) == full() {
+        let through = operator.scan_first(full(), None, value);
+        operator.exclude(full(), initial, value, through)
+    } else {
+        cold_path();
+        let lanes = active();
+        let through = operator.scan_list(lanes, value);
+        // SAFETY: the lane is in the set, and `T` is `Copy`.
+        let below = unsafe { lanes.shuffle(&through, lanes.previous()) };
+        operator.extend(lanes, lanes.rank() != 0, initial, below)
+    }
 }
 
 /// The user's associative function, and what the compiler can tell about it.
 ///
-/// Exactly the lanes in `lanes` call each method, together.
+/// Exactly the lanes in `lanes` call each method, together. A `whole` wave is all the lanes that
+/// exist, which in the last wave of a workgroup may be only the first few. Collectives treat the
+/// others as having exited, so it can use the mask of a full wave.
 pub(crate) struct Operator<T, F> {
     f: F,
     operands: PhantomData<T>,
@@ -125,37 +152,42 @@ impl<T: Copy + 'static, F: Fn(T, T) -> T> Operator<T, F> {
         if need { result } else { lower }
     }
 
+    /// `op` is the builtin.
     #[inline(always)]
-    pub(crate) fn reduce(&self, lanes: Lanes, value: T) -> T {
-        if let Some(op) = self.builtin {
-            // SAFETY: only a 32-bit integer has a builtin, and any bits are one.
-            unsafe { map_chunks(&value, |chunk| scan::reduce(lanes.0, op, chunk)) }
-        } else if lanes == full() {
-            self.reduce_full(value)
-        } else {
-            // SAFETY: the lane is in the set, and `T` is `Copy`.
-            unsafe { lanes.read(&self.scan_list(lanes, value), lanes.highest()) }
+    fn reduce_by(&self, op: Op, lanes: Lanes, value: T) -> T {
+        // SAFETY: only a 32-bit integer has a builtin, and any bits are one.
+        unsafe { map_chunks(&value, |chunk| scan::reduce(lanes.0, op, chunk)) }
+    }
+
+    /// Gives the last of the `whole` wave its reduction. The other lanes get any value.
+    #[inline(always)]
+    pub(crate) fn reduce_to_last(&self, whole: Lanes, value: T) -> T {
+        match self.builtin {
+            Some(op) => self.reduce_by(op, full(), value),
+            None => self.scan_first(whole, None, value),
         }
     }
 
-    /// Gives lane `len - 1` of a full wave the reduction of the lanes up to it. The lanes above it
-    /// pass the same value as it does.
+    /// Gives lane `len - 1` of the `whole` wave the reduction of the lanes up to it. The lanes above
+    /// it pass the same value as it does.
     #[inline(always)]
-    pub(crate) fn reduce_first(&self, len: u32, value: T) -> T {
+    pub(crate) fn reduce_first(&self, whole: Lanes, len: u32, value: T) -> T {
         let Some(op) = self.builtin else {
-            return self.scan_full(len, value);
+            return self.scan_first(whole, Some(len), value);
         };
         // To the other operations a repeat makes no difference.
         let is_extra = matches!(op, Op::Add | Op::Xor) && lane() >= len;
         // SAFETY: only a 32-bit integer has a builtin.
-        self.reduce(full(), if is_extra { unsafe { zeroed() } } else { value })
+        let value = if is_extra { unsafe { zeroed() } } else { value };
+        self.reduce_by(op, full(), value)
     }
 
     /// A butterfly within each row, and then a fold over the rows.
     #[inline(always)]
     fn reduce_full(&self, mut value: T) -> T {
         each_step!(half < ROW => {
-            let other = exchange(value, #[inline(always)] |chunk| scan::other_half(chunk, half));
+            // SAFETY: every chunk comes from one lane, and `T` is `Copy`.
+            let other = unsafe { map_chunks(&value, #[inline(always)] |chunk| scan::other_half(chunk, half)) };
             // The optimiser drops this choice if `f` is commutative.
             let (lower, upper) = if lane() & half == 0 { (value, other) } else { (other, value) };
             value = self.apply(full(), true, lower, upper);
@@ -172,35 +204,26 @@ impl<T: Copy + 'static, F: Fn(T, T) -> T> Operator<T, F> {
         total
     }
 
-    /// The inclusive scan.
+    /// The inclusive scan of a `whole` wave, or of its first `len` lanes. The others keep their value.
     #[inline(always)]
-    pub(crate) fn scan(&self, lanes: Lanes, value: T) -> T {
-        match lanes == full() {
-            true => self.scan_full(size(), value),
-            false => self.scan_list(lanes, value),
-        }
-    }
-
-    /// The inclusive scan of the first `len` lanes of a full wave. The others keep their value.
-    #[inline(always)]
-    pub(crate) fn scan_full(&self, len: u32, mut value: T) -> T {
-        let place = if len == size() {
-            lane()
-        } else {
-            scan::opaque(if lane() < len { lane() } else { 0 })
-        };
+    pub(crate) fn scan_first(&self, whole: Lanes, len: Option<u32>, mut value: T) -> T {
+        let takes_part = len.is_none_or(|len| lane() < len);
         // A test of `len` before each of the first steps would cost more than it saves.
-        each_step!(step < size() => if step < 8 || step < len {
-            let lower = exchange(value, #[inline(always)] |chunk| scan::from_below(chunk, step));
-            let has_lower = if step < ROW { place & (ROW - 1) >= step } else { place & step != 0 };
-            if has_lower {
-                value = (self.f)(lower, value);
-                // A branch in the last step would be merged with the caller's, and stay a branch.
-                if 2 * step < size() {
-                    value = scan::opaque(value);
-                }
+        each_step!(step < size() => if step < 8 || len.is_none_or(|len| step < len) {
+            let mut has_lower = true;
+            // SAFETY: it may hold anything.
+            let lower = unsafe {
+                map_chunks(&MaybeUninit::new(value), #[inline(always)] |chunk| {
+                    let lower;
+                    (lower, has_lower) = scan::from_below(chunk, step);
+                    lower
+                })
+            };
+            if has_lower && takes_part && size_of::<T>() > 0 {
+                // SAFETY: it is the value of a lower lane, and all of those are active.
+                value = scan::opaque((self.f)(unsafe { lower.assume_init() }, value));
             }
-            self.check_alive(full());
+            self.check_alive(whole);
         });
         value
     }
@@ -220,33 +243,22 @@ impl<T: Copy + 'static, F: Fn(T, T) -> T> Operator<T, F> {
         value
     }
 
-    /// The exclusive scan from `initial`, given the inclusive scan `through` of `value`.
+    /// The exclusive scan of a `whole` wave from `initial`, given the inclusive scan `through` of
+    /// `value`.
     #[inline(always)]
-    pub(crate) fn exclude(&self, lanes: Lanes, initial: T, value: T, through: T) -> T {
-        if self.builtin == Some(Op::Add) {
-            // SAFETY: only a 32-bit integer has a builtin, and any bits are one.
-            let below = unsafe {
-                let [value, through] = [&value, &through].map(|x| transmute_copy::<T, u32>(x));
-                transmute_copy(&through.wrapping_sub(value))
-            };
-            return (self.f)(initial, below);
-        }
-        if lanes == full() {
-            // SAFETY: every lane is active, and `T` is `Copy`.
+    pub(crate) fn exclude(&self, whole: Lanes, initial: T, value: T, through: T) -> T {
+        if self.builtin != Some(Op::Add) {
+            // SAFETY: the lanes below the caller are active, and `T` is `Copy`.
             let below = unsafe { full().shuffle(&through, lane().saturating_sub(1)) };
-            return self.extend(full(), lane() != 0, initial, below);
+            return self.extend(whole, lane() != 0, initial, below);
         }
-        // SAFETY: the lane is in the set, and `T` is `Copy`.
-        let below = unsafe { lanes.shuffle(&through, lanes.previous()) };
-        self.extend(lanes, lanes.rank() != 0, initial, below)
+        // SAFETY: only a 32-bit integer has a builtin, and any bits are one.
+        let below = unsafe {
+            let [value, through] = [&value, &through].map(|x| transmute_copy::<T, u32>(x));
+            transmute_copy(&through.wrapping_sub(value))
+        };
+        (self.f)(initial, below)
     }
-}
-
-/// The `value` of whichever lane `route` reads, in a full wave.
-#[inline(always)]
-fn exchange<T: Copy>(value: T, route: impl Fn(Chunk) -> Chunk) -> T {
-    // SAFETY: a route takes every chunk from one lane, which may be the caller.
-    unsafe { map_chunks(&value, route) }
 }
 
 #[inline(always)]

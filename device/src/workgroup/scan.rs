@@ -4,17 +4,20 @@
 //! writes the results to a second row of slots. Totals are read only before the second
 //! barrier, and results are written only after the first, so the next call can follow at once.
 
-use super::{MAX_SIZE, barrier, lanes_in_wave, size, wave_index};
+use core::mem::{MaybeUninit, zeroed};
+
+use super::{MAX_SIZE, lanes_in_wave, size, wave_index};
 use crate::{
     DeviceData,
     arch::{self, MAX_LDS_BYTES, Padded, map_chunks, scan},
+    mailbox,
     wave::{self, Lanes, Operator},
 };
 
 /// Combines the values of all threads of the workgroup with `f`. Every thread gets the same result.
 ///
 /// `f` is as for [`wave::reduce`], in the order of [`thread_index`](super::thread_index). The call takes LDS for 64
-/// values. It is no substitute for a [`barrier`].
+/// values. It is no substitute for a [`barrier`](super::barrier).
 ///
 /// ```
 /// use wavelock::{Mutex, grid, kernel, workgroup};
@@ -29,20 +32,19 @@ use crate::{
 /// ```
 ///
 /// # Progress
-/// Every thread of the workgroup makes the same call, as for [`barrier`], and none has returned.
-/// Otherwise the result is unspecified. A thread with nothing to add passes a neutral value.
+/// Every thread of the workgroup makes the same call, as for [`barrier`](super::barrier), and none has
+/// returned. Otherwise it panics, or the result is unspecified. A thread with nothing to add passes
+/// a neutral value.
 #[inline(always)]
 pub fn reduce<T: DeviceData + Copy>(value: T, f: impl Fn(T, T) -> T) -> T {
     let operator = Operator::new(value, f);
-    let total = as_whole_wave(
-        #[inline(always)]
-        |lanes| operator.reduce(lanes, value),
-    );
+    let (whole, waves) = (whole_wave(), waves());
+    let total = operator.reduce_to_last(whole, value);
     across_waves(
         total,
-        waves() - 1,
+        waves - 1,
         #[inline(always)]
-        |totals| operator.reduce_first(waves(), totals),
+        |totals| operator.reduce_first(whole, waves, totals),
     )
 }
 
@@ -60,10 +62,7 @@ pub fn reduce<T: DeviceData + Copy>(value: T, f: impl Fn(T, T) -> T) -> T {
 pub fn inclusive_scan<T: DeviceData + Copy>(value: T, f: impl Fn(T, T) -> T) -> T {
     let operator = Operator::new(value, f);
     let (through, before) = scan_waves(&operator, value);
-    as_whole_wave(
-        #[inline(always)]
-        |lanes| operator.apply(lanes, wave_index() != 0, before, through),
-    )
+    operator.apply(whole_wave(), wave_index() != 0, before, through)
 }
 
 /// Combines `initial` with the values of the workgroup's threads before the caller.
@@ -82,25 +81,14 @@ pub fn inclusive_scan<T: DeviceData + Copy>(value: T, f: impl Fn(T, T) -> T) -> 
 pub fn exclusive_scan<T: DeviceData + Copy>(value: T, initial: T, f: impl Fn(T, T) -> T) -> T {
     let operator = Operator::new(value, f);
     let (through, before) = scan_waves(&operator, value);
-    as_whole_wave(
-        #[inline(always)]
-        |lanes| {
-            let initial = operator.extend(lanes, wave_index() != 0, initial, before);
-            operator.exclude(lanes, initial, value, through)
-        },
-    )
+    let initial = operator.extend(whole_wave(), wave_index() != 0, initial, before);
+    operator.exclude(whole_wave(), initial, value, through)
 }
 
-/// Calls `f` with all lanes of the caller's wave, which on NVIDIA need not be active together yet.
-///
-/// The test is on the workgroup's size, so that the compiler knows that all threads go one way.
+/// All lanes of the caller's wave. On NVIDIA they need not be active together yet.
 #[inline(always)]
-fn as_whole_wave<R>(f: impl FnOnce(Lanes) -> R) -> R {
-    match arch::LOCK_STEP {
-        true => f(wave::active()),
-        false if size().is_multiple_of(wave::size() as usize) => f(Lanes::lowest_n(wave::size())),
-        false => f(Lanes::lowest_n(lanes_in_wave())),
-    }
+fn whole_wave() -> Lanes {
+    Lanes::lowest_n(lanes_in_wave())
 }
 
 #[inline(always)]
@@ -115,27 +103,22 @@ fn scan_waves<T: DeviceData + Copy>(
     operator: &Operator<T, impl Fn(T, T) -> T>,
     value: T,
 ) -> (T, T) {
-    let through = as_whole_wave(
-        #[inline(always)]
-        |lanes| operator.scan(lanes, value),
-    );
+    let through = operator.scan_first(whole_wave(), None, value);
     let previous = (wave_index() as u32).saturating_sub(1);
     let before = across_waves(
         through,
         previous,
         #[inline(always)]
-        |totals| operator.scan_full(waves(), totals),
+        |totals| operator.scan_first(whole_wave(), Some(waves()), totals),
     );
     (through, before)
 }
 
-/// Runs `f` in the first wave, which is full, and returns the result of its lane `wanted`. Lane `n`
-/// is given the `total` of the last lane of wave `n`. A wave that is alone gets its `total` back.
+/// Runs `f` in the first wave, and returns the result of its lane `wanted`. Lane `n` is given the
+/// `total` of the last lane of wave `n`.
 #[inline(always)]
 fn across_waves<T: DeviceData + Copy>(total: T, wanted: u32, f: impl FnOnce(T) -> T) -> T {
-    if waves() == 1 {
-        return total;
-    }
+    require_all(!arch::LOCK_STEP || wave::active() == whole_wave());
     let (wave, lane, last) = (wave_index() as u32, wave::lane(), waves() - 1);
     if lane == lanes_in_wave() - 1 {
         // SAFETY: until the barrier the slot is this lane's.
@@ -145,15 +128,30 @@ fn across_waves<T: DeviceData + Copy>(total: T, wanted: u32, f: impl FnOnce(T) -
     scan::barrier();
     if wave == 0 {
         // SAFETY: between the barriers all slots are this wave's.
-        let result = f(unsafe { load(TOTALS + lane.min(last), total) });
+        let result = f(unsafe { load(TOTALS + lane.min(last)) });
         if lane <= last {
             // SAFETY: as above, and each lane writes another.
             unsafe { store(RESULTS + lane, result) };
         }
     }
-    barrier();
+    let counted_all = scan::counting_barrier();
     // SAFETY: nobody writes it before the first barrier of the next call.
-    unsafe { load(RESULTS + wanted, total) }
+    let result = unsafe { load(RESULTS + wanted) };
+    // In lock step nobody is counted. Otherwise no thread comes back from this branch, from which
+    // `ptxas` learns that each wave stays together.
+    if !counted_all {
+        mailbox::end_if_another_has();
+        require_all(arch::LOCK_STEP);
+    }
+    result
+}
+
+#[inline(always)]
+fn require_all(are_here: bool) {
+    assert!(
+        are_here,
+        "every thread of the workgroup must take part in a reduction or a scan"
+    );
 }
 
 const MAX_WAVES: u32 = MAX_SIZE as u32 / 32;
@@ -166,23 +164,32 @@ const SLOTS: u32 = 2 * MAX_WAVES;
 /// share an LDS variable, and this way the totals of one never overlap the results of another.
 type Slots<T> = [Padded<T>; SLOTS as usize];
 
-/// The value in `slot`. `like` is any value.
+/// The value in `slot`.
 ///
 /// # Safety
 /// Nobody is writing the slot.
 #[inline(always)]
-unsafe fn load<T: DeviceData>(slot: u32, like: T) -> T {
+unsafe fn load<T: DeviceData>(slot: u32) -> T {
     let mut word = slot;
-    // SAFETY: these are the slot's words, and any bytes are a `T`.
-    unsafe {
+    // SAFETY: these are the slot's words.
+    let value = unsafe {
         map_chunks(
-            &like,
+            &MaybeUninit::<T>::uninit(),
             #[inline(always)]
             |_| {
                 word += SLOTS;
                 scan::load::<Slots<T>>(word - SLOTS)
             },
         )
+    };
+    // SAFETY: the bytes are initialised, and are a `T` if its `bool`s and enums are valid.
+    unsafe {
+        // Only the slot of a wave that has ended can fail this.
+        if T::HAS_INVALID_BYTES && !T::bytes_are_valid(value.as_ptr()) {
+            zeroed()
+        } else {
+            value.assume_init()
+        }
     }
 }
 

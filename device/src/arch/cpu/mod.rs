@@ -122,7 +122,9 @@ pub(crate) fn other_half(chunk: Chunk, _half: u32) -> Chunk {
     chunk
 }
 
-pub(crate) use other_half as from_below;
+pub(crate) fn from_below(chunk: Chunk, _step: u32) -> (Chunk, bool) {
+    (chunk, false)
+}
 
 pub(crate) fn is_private(_address: *const u8) -> bool {
     false
@@ -163,7 +165,7 @@ pub(crate) fn barrier() -> bool {
 pub(crate) unsafe fn lds<T, const ARENA: u8>() -> *mut T {
     #[repr(align(256))]
     struct Block(UnsafeCell<[u8; MAX_LDS_BYTES]>);
-    std::thread_local!(static ARENAS: Box<[MaybeUninit<Block>]> = Box::new_uninit_slice(3));
+    std::thread_local!(static ARENAS: Box<[MaybeUninit<Block>]> = Box::new_uninit_slice(4));
     ARENAS.with(|arenas| {
         let block = arenas[usize::from(ARENA)].as_ptr();
         // SAFETY: the pointer is to a live block, and nothing is read.

@@ -15,10 +15,10 @@ use crate::arch::{Chunk, Op, SCAN_LDS, map_chunks, ops::lds_selector};
 intrinsics! {
     #[link_name = "llvm.nvvm.shfl.sync.bfly.i32"]
     safe fn shuffle_xor(lanes: u32, chunk: Chunk, mask: u32, clamp: u32) -> Chunk;
-    #[link_name = "llvm.nvvm.shfl.sync.up.i32"]
-    safe fn shuffle_up(lanes: u32, chunk: Chunk, by: u32, clamp: u32) -> Chunk;
     #[link_name = "llvm.nvvm.barrier.cta.sync.aligned.all"]
     safe fn cta_sync(barrier: u32);
+    #[link_name = "llvm.nvvm.barrier.cta.red.popc.aligned.all"]
+    safe fn cta_count(barrier: u32, vote: bool) -> u32;
     #[link_name = "llvm.nvvm.redux.sync.add"]
     safe fn add(value: u32, lanes: u32) -> u32;
     #[link_name = "llvm.nvvm.redux.sync.and"]
@@ -44,15 +44,42 @@ pub(crate) fn other_half(chunk: Chunk, half: u32) -> Chunk {
     shuffle_xor(u32::MAX, chunk, half, 31)
 }
 
+/// Assembly, because Rust cannot receive the intrinsic's predicate, which saves a comparison.
 #[inline(always)]
-pub(crate) fn from_below(chunk: Chunk, step: u32) -> Chunk {
-    shuffle_up(u32::MAX, chunk, step, 0)
+pub(crate) fn from_below(chunk: Chunk, step: u32) -> (Chunk, bool) {
+    let (lower, exists): (Chunk, u32);
+    // SAFETY: it only moves registers between lanes, which meet by their mask.
+    unsafe {
+        asm!(
+            "{{ .reg .pred p; shfl.sync.up.b32 {}|p, {}, {}, 0, -1; selp.u32 {}, 1, 0, p; }}",
+            out(reg32) lower,
+            in(reg32) chunk,
+            in(reg32) step,
+            out(reg32) exists,
+            options(nomem),
+        );
+    }
+    (lower, exists != 0)
 }
 
-/// Cheaper than the barrier that counts, but the lanes of a wave must reach it together.
+/// The lanes of a wave must reach these two barriers together. In return, `ptxas` need not check
+/// that they are together at the next collective.
 #[inline(always)]
 pub(crate) fn barrier() {
     cta_sync(0);
+}
+
+/// Like the workgroup's barrier, it returns whether every thread arrived.
+#[inline(always)]
+pub(crate) fn counting_barrier() -> bool {
+    let [x, y, z] = super::workgroup_dim();
+    cta_count(0, true) == x * y * z
+}
+
+/// The active lanes, as cheaply as can be, for one collective or none.
+#[inline(always)]
+pub(crate) fn active() -> u64 {
+    super::active_mask().into()
 }
 
 /// An address in the shared window. A generic one would be assembled anew for every access.

@@ -43,11 +43,16 @@ macro_rules! chains {
         ) {
             let (thread, _) = place();
             let mut $value = first(thread);
-            for _ in 0..rounds / 2 {
+            // Unrolled, as nvcc unrolls the peers' loop.
+            let mut left = rounds;
+            while left >= 4 {
                 $value = next($value, $sum);
                 $value = next($value, $sum);
+                $value = next($value, $sum);
+                $value = next($value, $sum);
+                left -= 4;
             }
-            if rounds % 2 == 1 {
+            for _ in 0..left {
                 $value = next($value, $sum);
             }
             let reply = u64::from(wave::size()) << 32 | u64::from($value);

@@ -70,6 +70,14 @@ pub fn scan_workgroups(input: &[Affine], results: StrideMut<'_, [Affine; 4]>) {
     report(results, all);
 }
 
+/// The last thread of each workgroup returns, which it must not.
+#[kernel]
+pub fn reduce_without_one(results: StrideMut<'_, bool>) {
+    if workgroup::thread_index() + 1 < workgroup::size() {
+        report(results, workgroup::reduce(true, |a, b| a & b));
+    }
+}
+
 /// Sums with a function that panics on overflow, and marks each thread that gets a result.
 #[kernel]
 pub fn reduce_checked(input: &[u32], results: StrideMut<'_, u32>) {

@@ -28,6 +28,11 @@ pub(super) const CASES: &[Case] = &[
         "no lane gets the result of a reduction whose function panics"
     )
     .shapes(shapes![1 x 64, 1 x 7]),
+    case!(
+        scan_misses_a_thread,
+        "a workgroup's reduction panics if a lane has returned"
+    )
+    .shapes(shapes![1 x 100]),
 ];
 
 /// Random maps, which are odd in the threads that take part: by turns, all of a wave, about a
@@ -131,4 +136,16 @@ fn scan_panics(trial: &Trial) -> Result<Tally> {
     trial.launch_to_fault(kernels::reduce_checked(&input, &mut results), Fault::Panic)?;
     let first_wave = results.read()?[trial.wave_of(0)].to_vec();
     Ok(Tally::matching(vec![0; first_wave.len()], first_wave))
+}
+
+fn scan_misses_a_thread(trial: &Trial) -> Result<Tally> {
+    let has_sibling = trial.wave_of(trial.block() - 1).len() > 1;
+    require(
+        has_sibling,
+        "on AMD a wave that has returned whole goes unnoticed",
+    )?;
+    let mut results = trial.per_thread()?;
+    trial.launch_to_fault(kernels::reduce_without_one(&mut results), Fault::Panic)?;
+    let last_wave = results.read()?[trial.wave_of(trial.block() - 1)].to_vec();
+    Ok(Tally::matching(vec![false; last_wave.len()], last_wave))
 }
