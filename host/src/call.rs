@@ -55,7 +55,8 @@ impl<'a> RawCall<'a> {
         }
     }
 
-    /// Adds a number.
+    /// Adds a number. A struct or an array is added as `#[kernel]` takes one, eight bytes an argument,
+    /// which is not how C++ does.
     pub fn value<T: for<'any> Param<Host<'any> = T>>(mut self, value: T) -> Self {
         let mut encoded = Call::new("");
         T::encode(value, &mut encoded);

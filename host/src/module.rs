@@ -49,10 +49,10 @@ pub struct Module {
 
 impl Module {
     pub(crate) fn load(device: &Device, code: &[u8], path: Option<&Path>) -> Result<Self> {
+        let program = Arc::clone(&device.runtime).load(code, path)?;
         let (for_gpu, for_simulator) = wavelock_gfx::unbundle(code);
         let is_simulated = device.info().backend == Backend::Sim;
         let code = if is_simulated { for_simulator } else { for_gpu };
-        let program = Arc::clone(&device.runtime).load(code, path)?;
         Ok(Self {
             runtime: Arc::clone(&device.runtime),
             compiled: program

@@ -77,6 +77,14 @@ fn the_simulator_has_messages_by_default_and_a_variable_turns_every_check_on() {
         ]
     );
 
+    // On a GPU that kernel needs no stack, so its messages must not depend on the setting.
+    let cramped = project
+        .cargo("run")
+        .env_remove("WAVELOCK_DEBUG")
+        .env("WAVELOCK_STACK", "16")
+        .succeeds();
+    assert_eq!(cramped.out, by_default);
+
     let debugged = project
         .cargo("run")
         .env("WAVELOCK_DEBUG", "1")

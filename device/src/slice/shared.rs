@@ -6,7 +6,8 @@ use core::{fmt, marker::PhantomData, ops::Range, ptr, slice};
 ///
 /// Plain accesses are wider and fewer than relaxed atomics, and the simulator reports each pair of
 /// them that nothing orders. For the usual cases, [`LockedSlice`](crate::LockedSlice),
-/// [`Tile`](crate::Tile) and [`StrideMut`](crate::grid::StrideMut) are safe.
+/// [`Tile`](crate::Tile) and [`StrideMut`](crate::grid::StrideMut) are safe. NVIDIA's widest accesses
+/// need a `T` that is aligned to 16 bytes.
 ///
 /// For a kernel's parameter the host passes `&mut buffer`. Marked
 /// [`#[lds]`](macro@crate::kernel#lds), it is in each workgroup's LDS.

@@ -57,7 +57,8 @@ pub(crate) trait Runtime: Send + Sync {
     /// `bytes` bytes lie within one allocation at `to` and at `from`, and do not overlap.
     unsafe fn copy(&self, to: u64, from: u64, bytes: usize) -> Result<()>;
 
-    /// Checks and loads `code`, which was read from `path` if there is one.
+    /// Checks and loads `code`, which was read from `path` if there is one. Of a bundle it loads the
+    /// part that is meant for it.
     fn load(self: Arc<Self>, code: &[u8], path: Option<&Path>) -> Result<Box<dyn Program>>;
 }
 

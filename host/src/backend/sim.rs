@@ -169,12 +169,13 @@ impl Runtime for Sim {
     }
 
     fn load(self: Arc<Self>, code: &[u8], _: Option<&Path>) -> Result<Box<dyn Program>> {
-        let object = parse_or_reuse(code)?;
+        let [for_gpu, object] = parse_or_reuse(code)?;
         amd::check_target(&object, &self.info.target)?;
         let module = lock(&self.machine).gpu.load(&object)?;
         Ok(Box::new(SimProgram {
             signatures: amd::signatures(&object, &self.info.target),
             module,
+            for_gpu,
             sim: self,
         }))
     }
@@ -189,23 +190,53 @@ fn pieces(bytes: usize) -> impl Iterator<Item = (u64, usize)> {
 
 /// A test opens a fresh device for each seed. Clones of a `CodeObject` share their decoded
 /// instructions, so remembering the last one saves decoding them each time.
-fn parse_or_reuse(code: &[u8]) -> Result<CodeObject> {
+///
+/// It returns what a GPU would run, and what the simulator does.
+fn parse_or_reuse(code: &[u8]) -> Result<[CodeObject; 2]> {
     thread_local! {
-        static LAST: RefCell<Option<(Vec<u8>, CodeObject)>> = const { RefCell::new(None) };
+        static LAST: RefCell<Option<(Vec<u8>, [CodeObject; 2])>> = const { RefCell::new(None) };
     }
+    let parse = || match wavelock_gfx::unbundle(code) {
+        (gpu, simulator) if gpu == simulator => amd::parse(code).map(|only| [only.clone(), only]),
+        (gpu, simulator) => Ok([amd::parse(gpu)?, amd::parse(simulator)?]),
+    };
     LAST.with_borrow_mut(|last| match last {
         Some((bytes, object)) if bytes == code => Ok(object.clone()),
-        _ => Ok(last.insert((code.to_vec(), amd::parse(code)?)).1.clone()),
+        _ => Ok(last.insert((code.to_vec(), parse()?)).1.clone()),
     })
 }
 
 struct SimProgram {
     sim: Arc<Sim>,
     module: sim::Module,
+    /// The same code, unless `module` is a copy that formats the messages of panics.
+    for_gpu: CodeObject,
     signatures: Vec<Signature>,
 }
 
 impl SimProgram {
+    /// A stack for kernels that have a dynamic one only to format a panic's message.
+    ///
+    /// On a GPU they cannot overflow, whatever `stack_bytes` is. So here they get their own frames,
+    /// and the default on top.
+    fn stack_for_messages(&self, dispatches: &[Dispatch]) -> Option<u32> {
+        let mut frame = 0;
+        for Dispatch { kernel, .. } in dispatches {
+            if self.for_gpu.kernel(&kernel.symbol).ok()?.dynamic_stack {
+                return None;
+            }
+            frame = frame.max(
+                self.module
+                    .code()
+                    .kernel(&kernel.symbol)
+                    .ok()?
+                    .scratch_bytes,
+            );
+        }
+        let bytes = frame.saturating_add(sim::Options::DEFAULT_STACK_BYTES);
+        Some(bytes.min(sim::Options::MAX_STACK_BYTES))
+    }
+
     fn launch(&self, kernel: &Signature, shape: Shape) -> Result<sim::Launch> {
         let launch = sim::Launch::new(&self.module, &kernel.symbol)?;
         Ok(launch.grid(shape.grid()).block(shape.workgroup()))
@@ -239,6 +270,9 @@ impl Program for SimProgram {
         let cancel = Arc::new(AtomicBool::new(false));
         let mut options = self.sim.options.clone().cancel(Arc::clone(&cancel));
         options = options.host_threads(schedule.host_takes_part);
+        if let Some(bytes) = self.stack_for_messages(dispatches) {
+            options = options.stack_bytes(bytes);
+        }
         if let Some(seed) = schedule.seed {
             options = options.seed(seed);
         }

@@ -104,6 +104,7 @@ impl Runtime for Gpu {
     }
 
     fn load(self: Arc<Self>, code: &[u8], path: Option<&Path>) -> Result<Box<dyn Program>> {
+        let (code, _) = wavelock_gfx::unbundle(code);
         Ok(Box::new(GpuProgram::load(self, code, path)?))
     }
 }

@@ -112,9 +112,10 @@ fn values_are_copied_between_buffers_and_within_one() {
 #[test]
 fn locks_that_a_panic_left_held_can_be_reset() {
     type Locks = Buffer<Mutex<u64>>;
+    type Reset<'a> = &'a dyn Fn(&mut Locks) -> Result<(), Error>;
     let device = device();
     let values = |locks: &Locks| locks.read().unwrap().into_iter().map(Mutex::into_inner);
-    let resets: [(&dyn Fn(&mut Locks) -> _, _); 3] = [
+    let resets: [(Reset, _); 3] = [
         (&|locks| locks.zero(), [70, 70]),
         (&|locks| locks.fill(Mutex::new(5)), [75, 75]),
         (
