@@ -19,6 +19,7 @@ pages! {
     readme: "README.md",
     architecture: "docs/architecture.md",
     building: "docs/building.md",
+    debugging: "docs/debugging.md",
     host: "docs/host.md",
     memory_model: "docs/memory-model.md",
     performance: "docs/performance.md",
