@@ -3,6 +3,7 @@
 
 mod case;
 mod listing;
+mod nvidia;
 mod table;
 
 use case::Case;

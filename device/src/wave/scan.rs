@@ -187,7 +187,9 @@ impl<T: Copy + 'static, F: Fn(T, T) -> T> Operator<T, F> {
     fn reduce_full(&self, mut value: T) -> T {
         each_step!(half < ROW => {
             // SAFETY: every chunk comes from one lane, and `T` is `Copy`.
-            let other = unsafe { map_chunks(&value, #[inline(always)] |chunk| scan::other_half(chunk, half)) };
+            let other = unsafe {
+                map_chunks(&value, #[inline(always)] |chunk| scan::other_half(chunk, half))
+            };
             // The optimiser drops this choice if `f` is commutative.
             let (lower, upper) = if lane() & half == 0 { (value, other) } else { (other, value) };
             value = self.apply(full(), true, lower, upper);
@@ -199,7 +201,8 @@ impl<T: Copy + 'static, F: Fn(T, T) -> T> Operator<T, F> {
         let mut total = unsafe { full().read(&value, 0) };
         unroll!(row in 1 2 3 => if row as u32 * ROW < size() {
             // SAFETY: as above.
-            total = self.apply(full(), true, total, unsafe { full().read(&value, row as u32 * ROW) });
+            let next = unsafe { full().read(&value, row as u32 * ROW) };
+            total = self.apply(full(), true, total, next);
         });
         total
     }
