@@ -4,13 +4,13 @@ use proc_macro2::{Delimiter, Group, Spacing, TokenStream, TokenTree};
 use quote::{ToTokens, quote};
 use syn::{
     Error, Expr, GenericArgument, GenericParam, Generics, Ident, Path, PathArguments, PathSegment,
-    Result, TypeParamBound, parse::Parse,
+    Result, TypeParam, TypeParamBound, WherePredicate, parse::Parse,
 };
 
 struct Binding {
     name: Ident,
     value: GenericArgument,
-    /// The first trait that bounds it, in which its associated items are looked up.
+    /// The trait in which its associated items are looked up.
     bound: Option<Path>,
 }
 
@@ -23,13 +23,7 @@ impl Instance {
         let params = generics.params.iter().filter_map(|param| match param {
             GenericParam::Lifetime(_) => None,
             GenericParam::Const(param) => Some((param.ident.clone(), None)),
-            GenericParam::Type(param) => {
-                let bound = param.bounds.iter().find_map(|bound| match bound {
-                    TypeParamBound::Trait(bound) => Some(bound.path.clone()),
-                    _ => None,
-                });
-                Some((param.ident.clone(), bound))
-            }
+            GenericParam::Type(param) => Some((param.ident.clone(), only_bound(param, generics))),
         });
         let params: Vec<_> = params.collect();
         let values = match &instance.arguments {
@@ -97,4 +91,33 @@ impl Instance {
         };
         tokens.iter().enumerate().map(substitute).collect()
     }
+}
+
+/// The one bound of `param` that may have associated items. If there are several, rustc asks the
+/// user to write `<T as Trait>::Item`.
+fn only_bound(param: &TypeParam, generics: &Generics) -> Option<Path> {
+    const MARKERS: [&str; 6] = ["Clone", "Copy", "DeviceData", "Send", "Sized", "Sync"];
+
+    let predicates = generics.where_clause.iter().flat_map(|it| &it.predicates);
+    let later = predicates.filter_map(|predicate| match predicate {
+        WherePredicate::Type(it) if param.ident == it.bounded_ty.to_token_stream().to_string() => {
+            Some(&it.bounds)
+        }
+        _ => None,
+    });
+    let mut traits = param
+        .bounds
+        .iter()
+        .chain(later.flatten())
+        .filter_map(|bound| match bound {
+            TypeParamBound::Trait(bound) => {
+                let name = &bound.path.segments.last()?.ident;
+                MARKERS
+                    .iter()
+                    .all(|marker| name != marker)
+                    .then_some(&bound.path)
+            }
+            _ => None,
+        });
+    traits.next().filter(|_| traits.next().is_none()).cloned()
 }

@@ -3,6 +3,7 @@
 mod build_script;
 mod debugging;
 mod distribution;
+mod lifetimes;
 mod plain_cargo;
 mod project;
 mod rocm;

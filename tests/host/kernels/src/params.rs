@@ -133,12 +133,14 @@ impl Summand for f32 {
     instances(add_bytes<u8, TicketLock, 64>, add_floats<f32, SpinLock, { 32 * 3 }>),
     max_workgroup_size = N
 )]
-pub fn add<T: Summand, R: RawLock, const N: usize>(
+pub fn add<T, R: RawLock, const N: usize>(
     extra: T,
     input: &[T],
     total: &Mutex<T::Total, R>,
     #[lds(len = N)] mut tile: Tile<'_, T>,
-) {
+) where
+    T: Copy + Summand,
+{
     let near = tile.fill(N, |i| input[i]);
     workgroup::leader(|solo| {
         let mut total = total.lock(solo);
