@@ -122,7 +122,7 @@ fn scribble<T: ?Sized>(device: &Device, memory: &Remote<T>, offset: usize, byte:
     // SAFETY: the offset is in bounds, and no other kernel uses the memory.
     let poke = unsafe { RawCall::new("poke") }
         .pointer(memory)
-        .value(1_usize << 20);
+        .value(offset / 4 + 1);
     device
         .launch(poke.value(offset).value(byte), Shape::new(1, 1))
         .unwrap();
