@@ -18,6 +18,7 @@
 
 mod clock;
 mod order;
+mod record;
 #[cfg(test)]
 mod reference;
 mod shadow;
@@ -25,7 +26,8 @@ mod suspects;
 
 use std::rc::{Rc, Weak};
 
-use order::{Kind, Knowledge, Order, Record, Release, Serial};
+use order::Order;
+use record::{Kind, Knowledge, Record, Release, Serial};
 use shadow::{Class, Entry, Overflow, Page, Shadow, WORD};
 use suspects::{Cause, Suspects, Verdict};
 

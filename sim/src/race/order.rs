@@ -1,153 +1,15 @@
 //! Happens-before: what each wave is ordered after, and which of its accesses have completed.
-//!
-//! A vector clock has two components for each wave. The first is the usual one: the latest time of
-//! that wave which happens before here. The second says up to which time that wave's accesses have
-//! been *flushed*: made complete for the whole GPU by a write-back, or by a release of another wave
-//! on its CU.
 
 use std::cell::Cell;
 use std::ops::Range;
 use std::rc::Rc;
 
 use super::clock::{Clock, Time};
+use super::record::{Kind, Knowledge, NEVER, Record, Release, Serial, flush_of, lower, time_of};
 use crate::caches::Level;
-use crate::event::{Access, Atomicity, Origin, Outcome, Shared, Ticket};
+use crate::event::{Access, Outcome, Shared, Ticket};
 use crate::isa::{Counter, Counters, Usage};
 use crate::target::{Middle, Scope};
-
-const NEVER: Time = Time::MAX;
-
-/// Numbers the waves of a run. A workgroup goes by the number of its first wave.
-pub(super) type Serial = u32;
-
-fn time_of(wave: Serial) -> u64 {
-    2 * u64::from(wave)
-}
-
-fn flush_of(wave: Serial) -> u64 {
-    time_of(wave) + 1
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Kind {
-    Load,
-    Store,
-    /// An update that adds to a count or the like, or whose result is not wanted.
-    Count,
-    /// An update that could be taking a lock, or polling.
-    Exchange,
-}
-
-/// One memory instruction of one wave. The shadow memory points to it from each word.
-pub(super) struct Record {
-    pub(super) origin: Origin,
-    pub(super) kind: Kind,
-    pub(super) atomicity: Atomicity,
-    pub(super) usage: Option<Rc<Usage>>,
-    pub(super) wave: Serial,
-    workgroup: Serial,
-    /// Its epoch, with `wave`.
-    issued: Time,
-    /// When it was known to be complete for its workgroup, and for all others.
-    done_for_workgroup: Cell<Time>,
-    done_for_agent: Cell<Time>,
-    /// From when a flush covers it.
-    flushable: Cell<Time>,
-    lingers: bool,
-    /// What its wave knew, if it is a write that may be atomic.
-    release: Option<Rc<Knowledge>>,
-}
-
-impl Record {
-    /// The narrowest scope that holds this access and `other`. `Wave` if one wave made both.
-    pub(super) fn apart(&self, other: &Self) -> Scope {
-        match (self.wave == other.wave, self.workgroup == other.workgroup) {
-            (true, _) => Scope::Wave,
-            (_, true) => Scope::Workgroup,
-            _ => Scope::Agent,
-        }
-    }
-
-    /// Whether it is complete by the time `clock`, for a wave that is `apart` from its own.
-    fn precedes(&self, clock: &Clock, apart: Scope) -> bool {
-        let time = clock.get(time_of(self.wave));
-        match apart {
-            Scope::Wave => true,
-            Scope::Workgroup => self.done_for_workgroup.get() <= time,
-            Scope::Agent => {
-                self.done_for_agent.get() <= time
-                    || self.flushable.get() <= clock.get(flush_of(self.wave))
-            }
-        }
-    }
-
-    /// Notes that an atomic has read this write, which has therefore landed. The reader may go on
-    /// to use the word plainly, as when the last wave to arrive resets a counter.
-    ///
-    /// Says whether it releases anything.
-    pub(super) fn observe(&self) -> bool {
-        if self.release.is_some() {
-            lower(&self.done_for_workgroup, self.issued);
-            lower(&self.flushable, self.issued);
-            if self.atomicity.scope == Some(Scope::Agent) {
-                lower(&self.done_for_agent, self.issued);
-            }
-        }
-        self.release.is_some()
-    }
-}
-
-fn lower(time: &Cell<Time>, to: Time) {
-    time.set(time.get().min(to));
-}
-
-/// What a release passes to an acquire.
-#[derive(Clone, Default)]
-pub(super) struct Knowledge {
-    ordered: Clock,
-    /// The workgroup whose caches the next two describe. They mean nothing to any other.
-    workgroup: Serial,
-    /// The middle-level cache, and the first level, hold nothing older than these times.
-    middle_is_fresh: Clock,
-    first_is_fresh: Clock,
-    /// Whether all waves of the workgroup have the same first level.
-    one_cu: bool,
-}
-
-impl Knowledge {
-    fn join(&mut self, other: &Self) {
-        self.ordered.join(&other.ordered);
-        if self.workgroup == other.workgroup {
-            self.middle_is_fresh.join(&other.middle_is_fresh);
-            if self.one_cu {
-                self.first_is_fresh.join(&other.first_is_fresh);
-            }
-        }
-    }
-
-    /// Whether this includes everything that `write` releases.
-    fn includes(&self, write: &Record) -> bool {
-        self.ordered.get(time_of(write.wave)) >= write.issued
-    }
-
-    fn acquire(&mut self, write: &Record) {
-        if let Some(release) = write.release.as_ref().filter(|_| !self.includes(write)) {
-            self.join(release);
-            self.ordered.raise(time_of(write.wave), write.issued);
-        }
-    }
-
-    /// Adds a release to those of one word. Of the caches, the latest workgroup's are kept.
-    pub(super) fn accumulate(&mut self, write: &Record) {
-        if let Some(release) = &write.release {
-            if release.workgroup != self.workgroup {
-                (self.middle_is_fresh, self.first_is_fresh) = Default::default();
-            }
-            (self.workgroup, self.one_cu) = (release.workgroup, release.one_cu);
-            self.acquire(write);
-        }
-    }
-}
 
 /// Why an earlier access does not happen before a later one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -464,10 +326,4 @@ impl Wave {
     fn tick(&mut self) {
         self.now = (self.now + 1).min(NEVER - 1);
     }
-}
-
-/// What an atomic read finds in a word.
-pub(super) enum Release {
-    Of(Rc<Record>),
-    Joined(Rc<Knowledge>),
 }

@@ -6,7 +6,7 @@
 
 use std::rc::Rc;
 
-use super::order::{Kind, Knowledge, Record, Release};
+use super::record::{Kind, Knowledge, Record, Release};
 use crate::hash::{AddressMap, mix};
 
 pub(super) const WORD: u64 = 4;

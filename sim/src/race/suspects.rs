@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::order::{Gap, Kind};
+use super::order::Gap;
+use super::record::Kind;
 use super::shadow::{Entry, WORD};
 use crate::FindingKind;
 use crate::event::Origin;
