@@ -3,11 +3,12 @@
 //! Now and then a *probe* watches the run, until it sees progress: data that takes a value it has
 //! not had, a wave that starts or ends, or one that reads the clock. A word that atomics update is
 //! not data, as a ticket lock counts up for ever. So the state of a wave is compared without the
-//! registers that depend on an atomic's result. A loop that counts its rounds never repeats.
+//! registers that depend on an atomic's result. A loop that counts its rounds never repeats, so it
+//! gets much longer to give up, and must be seen to branch on what it reads.
 
 use std::collections::BTreeMap;
 
-use super::poll::{Reads, Spin, read_of};
+use super::poll::{Poll, Reads, Spin, read_of};
 use crate::event::{Access, Barrier, Event, Moment, Outcome, Shared, Touch, WaveId};
 use crate::hash::{AddressMap, mix};
 
@@ -15,6 +16,8 @@ use crate::hash::{AddressMap, mix};
 pub(super) const GRACE: u64 = 500_000;
 /// The instructions for which a probe must see nothing new.
 const PATIENCE: u64 = 3_000_000;
+/// The same, if a wave's state does not repeat.
+const PATIENCE_WITH_COUNTERS: u64 = 20_000_000;
 /// A run that writes more words and values than this is making progress.
 const MAX_VALUES: usize = 4096;
 /// The most states that are remembered of one wave.
@@ -153,22 +156,23 @@ impl Probe {
         mut waves: impl Iterator<Item = (WaveId, bool)>,
         instructions: u64,
     ) -> bool {
-        let mut any_locks = false;
+        let (mut any_locks, quiet) = (false, instructions - self.news);
         let is_stuck = |(id, at_barrier)| match self.waves.get(&id) {
             _ if at_barrier && !self.passes_barriers(id, instructions) => true,
             Some(wave) if wave.writer.is_some() => {
                 any_locks = true;
-                let looks = || {
-                    self.spin(id, instructions)
-                        .is_some_and(|it| !it.polls.is_empty())
-                };
-                wave.locks && wave.recurrences >= RECURRENCES && looks()
+                let polls = self.spin(id, instructions).unwrap_or_default().polls;
+                let repeats = wave.recurrences >= RECURRENCES && !polls.is_empty();
+                let persists = quiet > PATIENCE_WITH_COUNTERS
+                    && wave.repeats >= POLLS
+                    && polls.iter().any(Poll::steers);
+                wave.locks && (repeats || persists)
             }
             Some(wave) if wave.waits => wave.repeats >= POLLS,
             // It follows a leader of its workgroup, from barrier to barrier.
             _ => self.passes_barriers(id, instructions),
         };
-        instructions - self.news > PATIENCE && waves.all(is_stuck) && any_locks
+        quiet > PATIENCE && waves.all(is_stuck) && any_locks
     }
 
     /// The reads of a wave that never see anything new: its condition, and not its lock.

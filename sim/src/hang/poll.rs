@@ -1,7 +1,10 @@
 //! The reads with which a wave waits.
 
+use std::rc::Rc;
+
 use crate::event::{Access, Event, Origin, Outcome, Shared, UpdateKind};
 use crate::hash::AddressMap;
+use crate::isa::Usage;
 
 /// A loop that reads more places than this is taken to be working through its data.
 const MAX_READS: usize = 4096;
@@ -17,6 +20,14 @@ pub(crate) struct Poll {
     pub(super) takes: bool,
     pub(super) of_host: bool,
     signature: u64,
+    usage: Option<Rc<Usage>>,
+}
+
+impl Poll {
+    /// Whether its value decides a branch. That of an atomic is not followed, and is taken to.
+    pub(super) fn steers(&self) -> bool {
+        self.usage.as_ref().is_none_or(|usage| usage.steers())
+    }
 }
 
 /// A loop that a wave does not leave.
@@ -67,6 +78,10 @@ impl Reads {
                 takes,
                 of_host: access.memory == Shared::Host,
                 signature: access.signature,
+                usage: match event {
+                    Event::Load { usage, .. } => usage.cloned(),
+                    _ => None,
+                },
             });
         }
         *count

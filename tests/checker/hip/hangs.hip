@@ -6,6 +6,7 @@
 // expect each_other: never_unlocked 3x1 buf:1024
 // expect each_other: waits_under_a_ticket_lock 1x1 buf:1024
 // expect each_other: waits_under_a_ticket_lock 8x128 buf:1024
+// expect each_other, once: counts_its_looks 2x1 buf:1024
 // expect not_resident: every_lane_arrives 600x64 buf:1024
 // expect clean, once: looks_under_a_lock 2x1 buf:1024 u32:150000
 // expect clean, once: takes_work 2x1 buf:1024 u32:400000
@@ -56,6 +57,12 @@ INLINE u32 look(u32 *words) {
 KERNEL waits_under_a_ticket_lock(u32 *words) {
     if (TID == 0) while (!look(words)) PAUSE();
     syncthreads();
+}
+
+KERNEL counts_its_looks(u32 *words) {
+    u32 looks = 0;
+    while (!look(words)) looks++;
+    words[128 + GROUP] = looks;
 }
 
 KERNEL every_lane_arrives(u32 *words) {

@@ -46,6 +46,11 @@ impl Usage {
         }
     }
 
+    /// Whether the value has decided a branch.
+    pub(crate) fn steers(&self) -> bool {
+        self.steers.get()
+    }
+
     pub(crate) fn is_excused(&self) -> bool {
         self.excused.get()
     }
