@@ -33,21 +33,23 @@ impl Counters {
 
     /// The operations that are complete after `wait`, given those that were `issued` and that
     /// these are complete already. Each counter's complete in order, except scalar loads.
-    pub(crate) fn after(mut self, wait: Wait, issued: &Self) -> Self {
-        let scalar = wait.scalar.filter(|&left| left == 0).map(u64::from);
-        let in_order = |left: Option<u8>| Some(left.map_or(MAX_OUTSTANDING, u64::from));
-        let left = [
-            in_order(wait.load),
-            in_order(wait.store),
-            in_order(wait.lds),
-            scalar,
-        ];
-        for ((done, issued), left) in self.0.iter_mut().zip(issued.0).zip(left) {
-            *done = left
-                .map_or(0, |left| issued.saturating_sub(left))
-                .max(*done);
-        }
-        self
+    #[inline]
+    pub(crate) fn after(self, wait: Wait, issued: &Self) -> Self {
+        let in_order = |counter, left: Option<u8>| {
+            let left = left.map_or(MAX_OUTSTANDING, u64::from);
+            self[counter].max(issued[counter].saturating_sub(left))
+        };
+        let scalar = if wait.scalar == Some(0) {
+            issued
+        } else {
+            &self
+        };
+        Self([
+            in_order(Counter::Load, wait.load),
+            in_order(Counter::Store, wait.store),
+            in_order(Counter::Lds, wait.lds),
+            scalar[Counter::Scalar],
+        ])
     }
 
     /// Whether so many operations are outstanding that the oldest must have completed long ago.

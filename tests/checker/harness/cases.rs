@@ -11,7 +11,9 @@ use wavelock_sim::{Arg, Check, CodeObject, Finding, FindingKind};
 use crate::clang::{self, Clang};
 use crate::rustc;
 
-const SEEDS: u64 = 20;
+/// A race shows on every seed, but a hang may need the right schedule.
+const SEEDS: u64 = 4;
+const SEEDS_FOR_A_HANG: u64 = 20;
 
 pub(crate) struct Case<'a> {
     result: &'a str,
@@ -51,7 +53,11 @@ impl<'a> Case<'a> {
     /// What went otherwise than stated. A race has to show on every seed, and a hang on one.
     fn failure(&self, code: &CodeObject) -> Option<String> {
         let check = self.check(code);
-        let seeds = if self.condition == "once" { 1 } else { SEEDS };
+        let seeds = match self.condition {
+            "once" => 1,
+            _ if self.is_hang() => SEEDS_FOR_A_HANG,
+            _ => SEEDS,
+        };
         for run in check.seeds(0..seeds) {
             let run = run.unwrap();
             let findings = &run.report.findings;

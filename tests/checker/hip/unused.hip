@@ -15,6 +15,7 @@
 // expect clean: padding 1x64 buf:1024
 // expect clean: field_beside_garbage 1x64 buf:1024 u32:0
 // expect uninitialised: field_beside_garbage 1x64 buf:1024 u32:16
+// expect clean: broadcast_with_padding 1x32 buf:1024
 // expect uninitialised: garbage_times_zero 1x64 buf:1024
 // expect clean: past_the_end 1x1 buf:12 buf:4 u32:0
 // expect out_of_bounds: past_the_end 1x1 buf:12 buf:4 u32:1
@@ -112,6 +113,13 @@ KERNEL field_beside_garbage(u32 *out, u32 shift) {
     ((unsigned short *)&tile[TID])[0] = TID;
     syncthreads();
     if ((unsigned short)eagerly(eagerly(tile[63 - TID] + 1) >> shift) == 7) out[TID] = 1;
+}
+
+KERNEL broadcast_with_padding(u32 *out) {
+    LDS u32 tile[32];
+    ((unsigned char *)&tile[TID])[0] = TID;
+    syncthreads();
+    out[TID] = (unsigned char)eagerly(__builtin_amdgcn_readlane(tile[31 - TID], 3));
 }
 
 KERNEL garbage_times_zero(u32 *out) {

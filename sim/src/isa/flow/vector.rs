@@ -165,6 +165,10 @@ impl Step<'_> {
                     one(lane.unwrap_or(first)),
                     ALL_BYTES,
                 );
+                // A scalar has no room to say which bytes were written, so padding is let go.
+                if value.unwritten.contains(&0) {
+                    value.unwritten = [0; 4];
+                }
                 value.spread(BITS);
                 self.add_uniform(&mut value, lane.unwrap_or(first), BITS, BITS);
                 value.compute(ALL_BYTES);
