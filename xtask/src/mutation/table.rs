@@ -55,7 +55,7 @@ pub(super) const TABLE: &[(&str, &str, Proof)] = &[
     ("rwlock/gate.rs", "queue", Model("for_a_writer_that_queues")),
     ("rwlock/gate.rs", "try_join", Model("for_a_writer_that_only_tries")),
     ("rwlock/gate.rs", "release", Model("for_a_writer_that_queues")),
-    ("rwlock/gate.rs", "drop", Unseen("it keeps a reader's loads before its leaving, and simulated loads are never late")),
+    ("rwlock/gate.rs", "drop", fails("rwlock", "rwlock_every_call", CDNA)),
     ("rwlock/gate.rs", "poll", fails("rwlock", "rwlock_every_call", CDNA)),
     ("semaphore/mod.rs", "", fails("semaphore", "semaphore_every_call", CDNA)),
     ("semaphore/permits.rs", "", fails("semaphore", "semaphore_every_call", CDNA)),

@@ -62,7 +62,8 @@ pub fn every_rwlock_call(lock: &RwLock<Words>, log: &Log) {
         };
         let read = |words: &Words| is_whole(words).then_some(&log.whole);
         let outcome = match scatter(wave, round, 6) {
-            0 => Some(lock.read(read)),
+            // Nothing but the reader's release waits for the loads of this copy.
+            0 => Some(read(&lock.read(|words| *words))),
             1 => lock.try_read(read),
             2 => lock.read_timeout(patience, read).ok(),
             3 => Some(lock.write(write)),
