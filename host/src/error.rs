@@ -167,10 +167,10 @@ pub enum Error {
     #[error(
         "`{kernel}` was stopped at its deadline of {deadline:?}{}, or allow more seconds with \
          WAVELOCK_DEADLINE",
-        if *started {
-            "; look for a hang with WAVELOCK_BACKEND=sim"
-        } else {
-            ", while it waited for another launch to end; launch it after that one"
+        match (*started, *simulated) {
+            (true, false) => "; look for a hang with WAVELOCK_BACKEND=sim",
+            (true, true) => "; look for a wait that does not end, give it less work",
+            (false, _) => ", while it waited for another launch to end; launch it after that one",
         }
     )]
     #[non_exhaustive]
@@ -181,6 +181,8 @@ pub enum Error {
         deadline: Duration,
         /// Whether they ran at all. If not, the launch was waiting for another.
         started: bool,
+        /// Whether it ran on the simulator.
+        simulated: bool,
     },
     /// A launch was stopped through a [`Stop`](crate::Stop).
     #[error("`{kernel}` was stopped on request{}", if *started { "" } else { ", before it started" })]

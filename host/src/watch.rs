@@ -94,6 +94,7 @@ impl<'a> Watch<'a> {
                 kernel,
                 deadline,
                 started,
+                simulated: self.backend == Backend::Sim,
             }
         }
     }

@@ -176,6 +176,7 @@ pub struct Options {
     pub(crate) may_thin_out: bool,
     pub(crate) timeout: Duration,
     pub(crate) cancel: Option<Arc<AtomicBool>>,
+    pub(crate) cancel_grace: u64,
     pub(crate) host_threads: bool,
     pub(crate) stack_bytes: u32,
 }
@@ -221,6 +222,15 @@ impl Options {
         Self { cancel, ..self }
     }
 
+    /// Lets a run go on for this many instructions after it is [cancelled](Self::cancel), so that
+    /// kernels can end by themselves. Unlike a time, it does not depend on the host's load.
+    pub fn cancel_grace(self, cancel_grace: u64) -> Self {
+        Self {
+            cancel_grace,
+            ..self
+        }
+    }
+
     /// Says that host threads write to mapped memory during the run, so that a wave which polls
     /// it is waiting and has not hung.
     pub fn host_threads(self, host_threads: bool) -> Self {
@@ -250,6 +260,7 @@ impl Default for Options {
             may_thin_out: true,
             timeout: Self::DEFAULT_TIMEOUT,
             cancel: None,
+            cancel_grace: 0,
             host_threads: false,
             stack_bytes: Self::DEFAULT_STACK_BYTES,
         }

@@ -22,8 +22,9 @@ use crate::watch::Watch;
 use crate::{Backend, Code, DeviceInfo, Error, Options, Report, Result, Shape, lock, target};
 
 const WATCH_INTERVAL: Duration = Duration::from_millis(5);
-/// Lets kernels stop as they would on a GPU, before the run is cancelled.
-const GRACE: Duration = Duration::from_secs(3);
+/// The instructions in which kernels can stop as they would on a GPU, before the run is cancelled.
+/// That is about 60,000 for each wave of a full GPU.
+const GRACE: u64 = 30_000_000;
 
 /// A transfer goes through a copy. In pieces, that stays in the cache and takes no memory to speak of.
 const PIECE: usize = 64 << 10;
@@ -268,7 +269,12 @@ impl Program for SimProgram {
         };
         let launches = dispatches.iter().map(launch).collect::<Result<Vec<_>>>()?;
         let cancel = Arc::new(AtomicBool::new(false));
-        let mut options = self.sim.options.clone().cancel(Arc::clone(&cancel));
+        let mut options = self
+            .sim
+            .options
+            .clone()
+            .cancel(Arc::clone(&cancel))
+            .cancel_grace(GRACE);
         options = options.host_threads(schedule.host_takes_part);
         if let Some(bytes) = self.stack_for_messages(dispatches) {
             options = options.stack_bytes(bytes);
@@ -281,7 +287,7 @@ impl Program for SimProgram {
         let report = thread::scope(|scope| {
             scope.spawn(move || {
                 while ended.recv_timeout(WATCH_INTERVAL) == Err(RecvTimeoutError::Timeout) {
-                    cancel.store(watch.check(GRACE).is_err(), Relaxed);
+                    cancel.store(watch.check(Duration::ZERO).is_err(), Relaxed);
                 }
             });
             let _until_this_returns = running;

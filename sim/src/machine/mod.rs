@@ -73,6 +73,8 @@ struct Machine<'a> {
     findings: Findings,
     /// The instruction count when an access was first seen to be out of bounds.
     faulted_at: Option<u64>,
+    /// The same, when the run was first seen to be cancelled.
+    cancelled_at: Option<u64>,
     counts: Counts,
     /// How many read-modify-write instructions each line of global memory has had.
     line_updates: AddressMap<u64>,
@@ -107,6 +109,7 @@ pub(crate) fn run(
         flows: Vec::new(),
         touches: Vec::new(),
         faulted_at: None,
+        cancelled_at: None,
         accesses: Vec::new(),
         findings: Findings::default(),
         counts: Counts::default(),
@@ -270,16 +273,18 @@ impl<'a> Machine<'a> {
     }
 
     fn review(&mut self, began: Instant) -> Result<(), Stop> {
-        let cancelled = self
-            .options
-            .cancel
-            .as_ref()
-            .is_some_and(|flag| flag.load(Relaxed));
+        let (instructions, now) = (self.counts.instructions, self.schedule.now);
+        let Options {
+            cancel,
+            cancel_grace,
+            ..
+        } = self.options;
+        let cancelled = cancel.as_ref().is_some_and(|flag| flag.load(Relaxed))
+            && instructions - *self.cancelled_at.get_or_insert(instructions) >= *cancel_grace;
         if cancelled || began.elapsed() >= self.options.timeout {
             return Err(self.time_out(cancelled));
         }
         ensure_headroom().map_err(Stop::Error)?;
-        let (instructions, now) = (self.counts.instructions, self.schedule.now);
         if self.findings.has_fault()
             && instructions - *self.faulted_at.get_or_insert(instructions) > AFTER_A_FAULT
         {

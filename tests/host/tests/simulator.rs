@@ -29,6 +29,20 @@ fn a_hang_is_a_finding_that_carries_the_seed() {
 }
 
 #[test]
+fn a_missed_deadline_does_not_recommend_the_simulator() {
+    let device = options().deadline(Duration::ZERO).open(CODE).unwrap();
+    let (total, input) = (abandoned_mutex(&device), device.buffer(&[1]).unwrap());
+    let never = Stop::new();
+    let launch = Launch::new(kernels::sum(&total, &input, 1), Shape::new(1, 1));
+    let result = device.run(launch.stop_on(&never));
+    let message = result.unwrap_err().to_string();
+    assert!(
+        message.contains("deadline") && !message.contains("WAVELOCK_BACKEND"),
+        "{message}"
+    );
+}
+
+#[test]
 fn a_kernel_that_ignores_its_deadline_has_hung() {
     let device = options().deadline(Duration::ZERO).open(CODE).unwrap();
     let flag = device.shared(Atomic::new(0)).unwrap();

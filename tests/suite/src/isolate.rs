@@ -83,10 +83,7 @@ fn supervise(command: &mut Command, deadline: Duration) -> Result<(Vec<String>, 
             Err(RecvTimeoutError::Timeout) => {
                 child.kill()?;
                 child.wait()?;
-                let ending = format!(
-                    "its process was killed after {deadline:?} without a result; look for a hang \
-                     with `--backend sim`"
-                );
+                let ending = format!("its process was killed after {deadline:?} without a result");
                 return Ok((lines, ending));
             }
         }
