@@ -46,3 +46,15 @@ fn only_a_function_that_can_panic_is_followed_by_a_check_for_dead_lanes() {
         "{checked}"
     );
 }
+
+#[test]
+fn a_workgroup_counts_its_threads_at_the_first_barrier_after_which_none_can_end() {
+    let counts = |kernel| {
+        let text = ptx("sm_90", kernel);
+        let words = text.split_whitespace();
+        let barriers = words.filter(|word| *word == "bar.sync" || word.starts_with("bar.red"));
+        Vec::from_iter(barriers.map(|barrier| barrier != "bar.sync"))
+    };
+    assert_eq!(counts("workgroup_sum"), [true, false]);
+    assert_eq!(counts("workgroup_checked_sum"), [false, true]);
+}

@@ -103,7 +103,7 @@ pub(crate) struct Operator<T, F> {
     /// The operation on 32-bit integers that `f` is, if the GPU can reduce by it in one instruction.
     builtin: Option<Op>,
     /// Whether a lane can end in `f` while its siblings go on.
-    can_end_a_lane: bool,
+    pub(crate) can_end_a_lane: bool,
 }
 
 /// Runs `$body` with `$step` as 1, 2, 4 and so on, while that is below `$limit`.
@@ -211,20 +211,26 @@ impl<T: Copy + 'static, F: Fn(T, T) -> T> Operator<T, F> {
     #[inline(always)]
     pub(crate) fn scan_first(&self, whole: Lanes, len: Option<u32>, mut value: T) -> T {
         let takes_part = len.is_none_or(|len| lane() < len);
-        // A test of `len` before each of the first steps would cost more than it saves.
-        each_step!(step < size() => if step < 8 || len.is_none_or(|len| step < len) {
+        each_step!(step < size() => {
+            // A test of `len` before each of the first steps would cost more than it saves.
+            if step >= 8 && len.is_some_and(|len| len <= step) {
+                return value;
+            }
             let mut has_lower = true;
             // SAFETY: it may hold anything.
             let lower = unsafe {
                 map_chunks(&MaybeUninit::new(value), #[inline(always)] |chunk| {
                     let lower;
-                    (lower, has_lower) = scan::from_below(chunk, step);
+                    (lower, has_lower) = scan::from_below(chunk, step, takes_part);
                     lower
                 })
             };
-            if has_lower && takes_part && size_of::<T>() > 0 {
+            if has_lower && size_of::<T>() > 0 {
                 // SAFETY: it is the value of a lower lane, and all of those are active.
                 value = scan::opaque((self.f)(unsafe { lower.assume_init() }, value));
+            } else if scan::OWN_IF_NONE_BELOW {
+                // SAFETY: it is the caller's value.
+                value = unsafe { lower.assume_init() };
             }
             self.check_alive(whole);
         });

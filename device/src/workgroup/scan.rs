@@ -9,7 +9,10 @@ use core::mem::{MaybeUninit, zeroed};
 use super::{MAX_SIZE, lanes_in_wave, size, wave_index};
 use crate::{
     DeviceData,
-    arch::{self, MAX_LDS_BYTES, Padded, map_chunks, scan},
+    arch::{
+        self, MAX_LDS_BYTES, Padded, map_chunks,
+        scan::{self, Address},
+    },
     mailbox,
     wave::{self, Lanes, Operator},
 };
@@ -39,8 +42,10 @@ use crate::{
 pub fn reduce<T: DeviceData + Copy>(value: T, f: impl Fn(T, T) -> T) -> T {
     let operator = Operator::new(value, f);
     let (whole, waves) = (whole_wave(), waves());
+    require_whole_wave::<T>();
     let total = operator.reduce_to_last(whole, value);
     across_waves(
+        &operator,
         total,
         waves - 1,
         #[inline(always)]
@@ -103,9 +108,11 @@ fn scan_waves<T: DeviceData + Copy>(
     operator: &Operator<T, impl Fn(T, T) -> T>,
     value: T,
 ) -> (T, T) {
+    require_whole_wave::<T>();
     let through = operator.scan_first(whole_wave(), None, value);
     let previous = (wave_index() as u32).saturating_sub(1);
     let before = across_waves(
+        operator,
         through,
         previous,
         #[inline(always)]
@@ -117,26 +124,34 @@ fn scan_waves<T: DeviceData + Copy>(
 /// Runs `f` in the first wave, and returns the result of its lane `wanted`. Lane `n` is given the
 /// `total` of the last lane of wave `n`.
 #[inline(always)]
-fn across_waves<T: DeviceData + Copy>(total: T, wanted: u32, f: impl FnOnce(T) -> T) -> T {
-    require_all(!arch::LOCK_STEP || wave::active() == whole_wave());
+fn across_waves<T: DeviceData + Copy>(
+    operator: &Operator<T, impl Fn(T, T) -> T>,
+    total: T,
+    wanted: u32,
+    f: impl FnOnce(T) -> T,
+) -> T {
     let (wave, lane, last) = (wave_index() as u32, wave::lane(), waves() - 1);
+    let (own_total, their_total) = (slot::<T>(TOTALS + wave), slot::<T>(TOTALS + lane.min(last)));
+    let (own_result, their_result) = (slot::<T>(RESULTS + wanted), slot::<T>(RESULTS + lane));
     if lane == lanes_in_wave() - 1 {
         // SAFETY: until the barrier the slot is this lane's.
-        unsafe { store(TOTALS + wave, total) };
+        unsafe { store(own_total, total) };
     }
-    // A dead wave is noticed at the second barrier. Until then its slot is as good as any value.
-    scan::barrier();
-    if wave == 0 {
+    // Missing threads are counted at the first barrier if none can end after it, since the count then
+    // comes while the waves wait. Until it is checked, a dead wave's slot is as good as any value.
+    let counts_early = !operator.can_end_a_lane;
+    let counted_early = scan::barrier(counts_early);
+    if scan::uniform(wave == 0) {
         // SAFETY: between the barriers all slots are this wave's.
-        let result = f(unsafe { load(TOTALS + lane.min(last)) });
+        let result = f(unsafe { load(their_total) });
         if lane <= last {
             // SAFETY: as above, and each lane writes another.
-            unsafe { store(RESULTS + lane, result) };
+            unsafe { store(their_result, result) };
         }
     }
-    let counted_all = scan::counting_barrier();
+    let counted_all = scan::barrier(!counts_early) | counted_early;
     // SAFETY: nobody writes it before the first barrier of the next call.
-    let result = unsafe { load(RESULTS + wanted) };
+    let result = unsafe { load(own_result) };
     // In lock step nobody is counted. Otherwise no thread comes back from this branch, from which
     // `ptxas` learns that each wave stays together.
     if !counted_all {
@@ -144,6 +159,19 @@ fn across_waves<T: DeviceData + Copy>(total: T, wanted: u32, f: impl FnOnce(T) -
         require_all(arch::LOCK_STEP);
     }
     result
+}
+
+/// A missing lane passes on whatever its registers hold. Where a barrier counts threads, that can
+/// wait for the count, unless such bytes may be no `T`.
+#[inline(always)]
+fn require_whole_wave<T: DeviceData>() {
+    if arch::LOCK_STEP || T::HAS_INVALID_BYTES {
+        let is_whole = whole_wave().ballot(true) == whole_wave();
+        if !is_whole && !arch::LOCK_STEP {
+            mailbox::end_if_another_has();
+        }
+        require_all(is_whole);
+    }
 }
 
 #[inline(always)]
@@ -164,13 +192,26 @@ const SLOTS: u32 = 2 * MAX_WAVES;
 /// share an LDS variable, and this way the totals of one never overlap the results of another.
 type Slots<T> = [Padded<T>; SLOTS as usize];
 
+#[inline(always)]
+fn slot<T>(index: u32) -> Address {
+    const {
+        let fits = size_of::<Slots<T>>() <= MAX_LDS_BYTES;
+        assert!(
+            fits,
+            "a workgroup reduces and scans values of at most 1 KiB"
+        );
+    }
+    // SAFETY: the size was just checked.
+    unsafe { Address::of::<Slots<T>>(index) }
+}
+
 /// The value in `slot`.
 ///
 /// # Safety
 /// Nobody is writing the slot.
 #[inline(always)]
-unsafe fn load<T: DeviceData>(slot: u32) -> T {
-    let mut word = slot;
+unsafe fn load<T: DeviceData>(slot: Address) -> T {
+    let mut word = 0;
     // SAFETY: these are the slot's words.
     let value = unsafe {
         map_chunks(
@@ -178,7 +219,7 @@ unsafe fn load<T: DeviceData>(slot: u32) -> T {
             #[inline(always)]
             |_| {
                 word += SLOTS;
-                scan::load::<Slots<T>>(word - SLOTS)
+                slot.load(word - SLOTS)
             },
         )
     };
@@ -196,22 +237,15 @@ unsafe fn load<T: DeviceData>(slot: u32) -> T {
 /// # Safety
 /// Nobody else is using the slot.
 #[inline(always)]
-unsafe fn store<T: Copy>(slot: u32, value: T) {
-    const {
-        let fits = size_of::<Slots<T>>() <= MAX_LDS_BYTES;
-        assert!(
-            fits,
-            "a workgroup reduces and scans values of at most 1 KiB"
-        );
-    }
-    let mut word = slot;
+unsafe fn store<T: Copy>(slot: Address, value: T) {
+    let mut word = 0;
     // SAFETY: these are the slot's words, and each chunk stays as it is.
     unsafe {
         map_chunks(
             &value,
             #[inline(always)]
             |chunk| {
-                scan::store::<Slots<T>>(word, chunk);
+                slot.store(word, chunk);
                 word += SLOTS;
                 chunk
             },

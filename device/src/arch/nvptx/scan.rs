@@ -15,6 +15,8 @@ use crate::arch::{Chunk, Op, SCAN_LDS, map_chunks, ops::lds_selector};
 intrinsics! {
     #[link_name = "llvm.nvvm.shfl.sync.bfly.i32"]
     safe fn shuffle_xor(lanes: u32, chunk: Chunk, mask: u32, clamp: u32) -> Chunk;
+    #[link_name = "llvm.nvvm.vote.any.sync"]
+    safe fn vote_any(lanes: u32, vote: bool) -> bool;
     #[link_name = "llvm.nvvm.barrier.cta.sync.aligned.all"]
     safe fn cta_sync(barrier: u32);
     #[link_name = "llvm.nvvm.barrier.cta.red.popc.aligned.all"]
@@ -46,15 +48,17 @@ pub(crate) fn other_half(chunk: Chunk, half: u32) -> Chunk {
 
 /// Assembly, because Rust cannot receive the intrinsic's predicate, which saves a comparison.
 #[inline(always)]
-pub(crate) fn from_below(chunk: Chunk, step: u32) -> (Chunk, bool) {
+pub(crate) fn from_below(chunk: Chunk, step: u32, wanted: bool) -> (Chunk, bool) {
     let (lower, exists): (Chunk, u32);
+    let lowest_source = if wanted { 0_u32 } else { 31 };
     // SAFETY: it only moves registers between lanes, which meet by their mask.
     unsafe {
         asm!(
-            "{{ .reg .pred p; shfl.sync.up.b32 {}|p, {}, {}, 0, -1; selp.u32 {}, 1, 0, p; }}",
+            "{{ .reg .pred p; shfl.sync.up.b32 {}|p, {}, {}, {}, -1; selp.u32 {}, 1, 0, p; }}",
             out(reg32) lower,
             in(reg32) chunk,
             in(reg32) step,
+            in(reg32) lowest_source,
             out(reg32) exists,
             options(nomem),
         );
@@ -62,16 +66,17 @@ pub(crate) fn from_below(chunk: Chunk, step: u32) -> (Chunk, bool) {
     (lower, exists != 0)
 }
 
-/// The lanes of a wave must reach these two barriers together. In return, `ptxas` need not check
-/// that they are together at the next collective.
-#[inline(always)]
-pub(crate) fn barrier() {
-    cta_sync(0);
-}
+/// Adding to what was shuffled spares a copy of the caller's value.
+pub(crate) const OWN_IF_NONE_BELOW: bool = true;
 
-/// Like the workgroup's barrier, it returns whether every thread arrived.
+/// The lanes of a wave must reach this barrier together. In return, `ptxas` need not check that they
+/// are together at the next collective.
 #[inline(always)]
-pub(crate) fn counting_barrier() -> bool {
+pub(crate) fn barrier(count: bool) -> bool {
+    if !count {
+        cta_sync(0);
+        return false;
+    }
     let [x, y, z] = super::workgroup_dim();
     cta_count(0, true) == x * y * z
 }
@@ -82,35 +87,46 @@ pub(crate) fn active() -> u64 {
     super::active_mask().into()
 }
 
+/// Tells `ptxas` that the whole wave agrees, so that it stays together in a branch.
+#[inline(always)]
+pub(crate) fn uniform(condition: bool) -> bool {
+    vote_any(u32::MAX, condition)
+}
+
 /// An address in the shared window. A generic one would be assembled anew for every access.
-#[inline(always)]
-fn address<T>(word: u32) -> u32 {
-    let at;
-    // SAFETY: `lds.ptx` declares a variable for every size up to the limit.
-    unsafe {
-        asm!(
-            "mov.u32 {0}, wavelock_lds_{1}; mad.lo.u32 {0}, {2}, 4, {0};",
-            out(reg32) at,
-            const lds_selector(SCAN_LDS, size_of::<T>()),
-            in(reg32) word,
-            options(pure, nomem),
-        );
+#[derive(Clone, Copy)]
+pub(crate) struct Address(u32);
+
+impl Address {
+    #[inline(always)]
+    pub(crate) unsafe fn of<T>(word: u32) -> Self {
+        let at;
+        // SAFETY: `lds.ptx` declares a variable for every size up to the limit.
+        unsafe {
+            asm!(
+                "mov.u32 {0}, wavelock_lds_{1}; mad.lo.u32 {0}, {2}, 4, {0};",
+                out(reg32) at,
+                const lds_selector(SCAN_LDS, size_of::<T>()),
+                in(reg32) word,
+                options(pure, nomem),
+            );
+        }
+        Self(at)
     }
-    at
-}
 
-#[inline(always)]
-pub(crate) unsafe fn load<T>(word: u32) -> Chunk {
-    let chunk;
-    // SAFETY: the caller's promise.
-    unsafe { asm!("ld.shared.b32 {}, [{}];", out(reg32) chunk, in(reg32) address::<T>(word)) };
-    chunk
-}
+    #[inline(always)]
+    pub(crate) unsafe fn load(self, offset: u32) -> Chunk {
+        let chunk;
+        // SAFETY: the caller's promise.
+        unsafe { asm!("ld.shared.b32 {}, [{}];", out(reg32) chunk, in(reg32) self.0 + 4 * offset) };
+        chunk
+    }
 
-#[inline(always)]
-pub(crate) unsafe fn store<T>(word: u32, chunk: Chunk) {
-    // SAFETY: the caller's promise.
-    unsafe { asm!("st.shared.b32 [{}], {};", in(reg32) address::<T>(word), in(reg32) chunk) }
+    #[inline(always)]
+    pub(crate) unsafe fn store(self, offset: u32, chunk: Chunk) {
+        // SAFETY: the caller's promise.
+        unsafe { asm!("st.shared.b32 [{}], {};", in(reg32) self.0 + 4 * offset, in(reg32) chunk) }
+    }
 }
 
 /// # Safety
