@@ -38,6 +38,11 @@ define hidden zeroext i1 @wavelock_is_private(ptr %at) #0 {
   ret i1 %private
 }
 
+define hidden zeroext i1 @wavelock_is_shared(ptr %at) #0 {
+  %shared = call i1 @llvm.amdgcn.is.shared(ptr %at)
+  ret i1 %shared
+}
+
 ; The LDS that the host sizes at launch. It follows the variables, and is aligned to MAX_LDS_ALIGN.
 @wavelock.lds.at_launch = external hidden addrspace(3) global [0 x i8], align 256
 

@@ -56,6 +56,7 @@
 mod arch;
 pub mod atomic;
 mod barrier;
+mod cache_padded;
 mod condvar;
 mod data;
 pub mod grid;
@@ -86,6 +87,7 @@ pub mod workgroup;
 #[cfg(loom)]
 pub use arch::model;
 pub use barrier::{Arrival, Barrier, CompletingBarrier};
+pub use cache_padded::CachePadded;
 pub use condvar::Condvar;
 pub use data::DeviceData;
 pub use grid_barrier::GridBarrier;

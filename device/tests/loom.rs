@@ -91,6 +91,39 @@ fn a_spin_lock_excludes() {
     excludes::<SpinLock>();
 }
 
+/// Whoever applies a request sees what its owner wrote before, and the owner sees what that wrote.
+#[test]
+fn a_holder_serves_a_posted_request() {
+    use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+    type Shared = (Mutex<Count>, [Count; 2]);
+    static WAS_SERVED: AtomicBool = AtomicBool::new(false);
+
+    fn request(mutex: &Mutex<Count>, own: &Count) {
+        own.add();
+        let request = std::ptr::from_ref(own).expose_provenance();
+        let by = mutex.combine(request, |count, own| {
+            count.add();
+            // SAFETY: its owner is waiting for this request.
+            unsafe { &*std::ptr::with_exposed_provenance::<Count>(own) }.add();
+            loom::thread::current().id()
+        });
+        assert_eq!(own.get(), 2);
+        WAS_SERVED.fetch_or(by != loom::thread::current().id(), Relaxed);
+    }
+
+    check::<Shared, 3>(
+        nothing,
+        [
+            |(mutex, _)| mutex.with(|count| count.add()),
+            |(mutex, [own, _])| request(mutex, own),
+            |(mutex, [_, own])| request(mutex, own),
+        ],
+        |(mutex, _)| assert_eq!(mutex.try_with(|count| count.get()), Some(3)),
+    );
+    assert!(WAS_SERVED.load(Relaxed), "no run had a queue that long");
+}
+
 type Pair<R = TicketLock> = [Mutex<Count, R>; 2];
 
 fn add_to_both(a: &mut Count, b: &mut Count) {

@@ -12,12 +12,16 @@ use crate::{Backend, Result};
 
 /// No file has a longer name; a longer one was scribbled by a stray write.
 const MAX_PATH: usize = 4096;
+/// The same for the bytes of memory that a module asks to have cleared.
+const MAX_LEFTOVERS: u64 = 64 << 20;
 
 pub(crate) struct Link {
     runtime: Arc<dyn Runtime>,
     mailbox: Block,
     /// Where the module keeps its end of the link.
     address: u64,
+    /// Where it names the memory to clear after an error. Modules of 0.1.0 have none.
+    leftovers: Option<u64>,
     /// Holds the names of source files, and the kernels' declarations.
     code: Vec<u8>,
 }
@@ -36,6 +40,7 @@ impl Link {
             runtime: Arc::clone(runtime),
             mailbox: Block::new(runtime, Layout::new::<Mailbox>(), Place::Host)?,
             address,
+            leftovers: program.global(launch::LEFTOVERS_SYMBOL)?,
             code: code.to_vec(),
         };
         link.reset()?;
@@ -56,6 +61,27 @@ impl Link {
             self.reset()?;
         }
         Ok(report)
+    }
+
+    /// After a launch that ended early: takes away the requests that it left posted, which would
+    /// otherwise be served in the next.
+    pub(crate) fn clear_leftovers(&self) -> Result<()> {
+        let Some(global) = self.leftovers else {
+            return Ok(());
+        };
+        let mut named = [0_u64; 2];
+        // SAFETY: the global is those two words, and no kernel of the module is running. They name
+        // a static of the module, for which zeros are right.
+        unsafe {
+            let bytes = size_of_val(&named);
+            self.runtime
+                .download(named.as_mut_ptr().cast(), global, bytes)?;
+            let [address, len @ 1..=MAX_LEFTOVERS] = named else {
+                return Ok(());
+            };
+            let zeros = vec![0; len as usize];
+            self.runtime.upload(address, zeros.as_ptr(), zeros.len())
+        }
     }
 
     /// The file and line that `report` names, if it names any.

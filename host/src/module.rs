@@ -279,7 +279,13 @@ fn explain(
         return result;
     }
     let (thread, message) = console.and_then(Console::take_panic).unzip();
-    match link.take_report() {
+    let report = link.take_report().and_then(|report| {
+        if report.is_some() || result.is_err() {
+            link.clear_leftovers()?;
+        }
+        Ok(report)
+    });
+    match report {
         _ if matches!(result, Err(Error::Runtime { .. })) => result,
         Err(error) => Err(error),
         Ok(None) => result,

@@ -4,8 +4,9 @@
 
 use std::path::Path;
 
+use object::{Object, ObjectSegment};
 use wavelock_build::Kernels;
-use wavelock_sim::{Arg, Check, CodeObject};
+use wavelock_sim::{Arg, Check, CodeObject, Options};
 
 const TARGETS: [&str; 7] = [
     "gfx90a",
@@ -132,4 +133,32 @@ fn a_plain_row_takes_four_loads_and_a_struct_of_parameters_no_scratch() {
             "{target}"
         );
     }
+}
+
+#[test]
+fn at_608_workgroups_no_cache_line_of_a_grid_barrier_gets_over_32_updates_a_phase() {
+    const PHASES: u32 = 3;
+    for target in ["gfx942", "gfx1100"] {
+        let code = code(target);
+        let run = Check::new(&code, "meet")
+            .grid(608)
+            .block(1)
+            .args([Arg::Zeroed(33 * 128), Arg::U32(PHASES)])
+            .options(Options::default().resident_waves(608))
+            .run(0)
+            .unwrap();
+        run.assert_clean();
+        let (counts, phases) = (run.report.counts, u64::from(PHASES));
+        assert_eq!(counts.agent_rmws, (608 + 32) * phases, "{target}");
+        assert_eq!(counts.busiest_line_updates, 32 * phases, "{target}");
+    }
+}
+
+#[test]
+fn a_module_that_never_combines_has_no_table_of_requests() {
+    let kernels = Kernels::new(Path::new(env!("CARGO_MANIFEST_DIR")).join("kernels"));
+    let file = std::fs::read(kernels.build(&"gfx942".parse().unwrap()).unwrap()).unwrap();
+    let file = object::File::parse(&*file).unwrap();
+    let loaded: u64 = file.segments().map(|segment| segment.size()).sum();
+    assert!(loaded < 1 << 20, "{loaded} bytes");
 }

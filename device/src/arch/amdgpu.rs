@@ -7,12 +7,21 @@ use super::{
     ops::{lds_selector, selector},
 };
 
+/// A bit for each lane of a wave.
+pub(crate) type Mask = u64;
+
+pub(crate) const IS_GPU: bool = true;
+
 /// A lane that leaves a loop early is parked until its siblings follow.
 pub(crate) const LOCK_STEP: bool = true;
 
 /// Whether a lane can end while its siblings go on. `wavelock-build` makes a panic end the whole
 /// wave at once. In other builds the lane is masked off until its siblings leave the function.
 pub(crate) const LANES_END_ALONE: bool = !cfg!(wavelock_build);
+
+/// Whether many updates of one cache line take longer than a second trip to memory. Across the
+/// chiplets of an MI300X, each takes about 28 ns.
+pub(crate) const SLOW_LINE_UPDATES: bool = true;
 
 /// A mask for which collectives are cheaper as a constant. Here they ignore it.
 pub(crate) const CONSTANT_MASK: Option<u64> = None;
@@ -23,6 +32,7 @@ unsafe extern "C" {
     safe fn wavelock_dispatch_packet() -> u64;
     safe fn wavelock_steady_clock() -> u64;
     safe fn wavelock_is_private(at: *const u8) -> bool;
+    safe fn wavelock_is_shared(at: *const u8) -> bool;
     safe fn wavelock_freeze(chunk: Chunk) -> u32;
     safe fn wavelock_end_wave();
     safe fn wavelock_trap();
@@ -124,6 +134,12 @@ pub(crate) fn sync(_lanes: u64) {
     fence(Level::Wave, Ordering::Release);
     gpu::wave_barrier();
     fence(Level::Wave, Ordering::Acquire);
+}
+
+#[inline(always)]
+pub(crate) fn read_number(_lanes: u64, number: u32, from: u32) -> u32 {
+    // SAFETY: the lane is the same for all.
+    unsafe { gpu::readlane_u32(number, from) }
 }
 
 #[inline(always)]
@@ -229,6 +245,12 @@ pub(crate) fn is_private(address: *const u8) -> bool {
     wavelock_is_private(address)
 }
 
+/// Whether `address` names the same object in every thread.
+#[inline(always)]
+pub(crate) fn is_global(address: *const u8) -> bool {
+    !wavelock_is_private(address) && !wavelock_is_shared(address)
+}
+
 pub(crate) use core::ptr::write as write_lds;
 
 /// Sleeps for the shortest time that any lane asks for, and returns it.
@@ -328,6 +350,16 @@ pub(crate) fn launch_lds() -> *mut u8 {
 #[inline(always)]
 pub(crate) fn clock_ns(from_ticks: impl FnOnce(u64) -> u64) -> u64 {
     from_ticks(wavelock_steady_clock())
+}
+
+/// LLVM does that anyway.
+#[inline(always)]
+pub(crate) fn limit_registers() {}
+
+/// Makes any bits, padding included, a number.
+#[inline(always)]
+pub(crate) fn freeze(chunk: Chunk) -> u32 {
+    wavelock_freeze(chunk)
 }
 
 #[inline(always)]

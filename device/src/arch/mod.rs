@@ -6,13 +6,14 @@
 //! |---|---|
 //! | [`Word`] for `u32` and `u64`, `fence` | scoped atomics |
 //! | `wave_size`, `lane`, `active`, `rank` | the calling lane and its siblings |
-//! | `ballot`, `sync`, `read_lane`, `shuffle`, `sleep` | wave collectives |
+//! | `ballot`, `sync`, `read_lane`, `read_number`, `shuffle`, `sleep` | wave collectives, on a `Mask` of lanes |
 //! | [`scan`] | what reductions and scans are made of |
 //! | `Math` | the functions of `f32` and `f64` |
 //! | `thread_id`, `workgroup_id`, `workgroup_dim`, `grid_dim`, `launch_id` | the launch |
-//! | `barrier`, `lds`, `launch_lds`, `write_lds`, `is_private` | the workgroup, and the kinds of memory |
+//! | `barrier`, `lds`, `launch_lds`, `write_lds`, `is_private`, `is_global` | the workgroup, and the kinds of memory |
 //! | `clock_ns`, `end_wave`, `abort` | time and failure |
-//! | `LOCK_STEP`, `LANES_END_ALONE`, `CONSTANT_MASK` | what differs enough for the algorithms to ask |
+//! | `freeze`, `limit_registers` | requests to the compiler |
+//! | `IS_GPU`, `LOCK_STEP`, `LANES_END_ALONE`, `CONSTANT_MASK`, `SLOW_LINE_UPDATES` | what differs enough for the algorithms to ask |
 //!
 //! A wave collective takes the mask of the lanes that call it. AMD's lanes run in lock step and
 //! ignore it; NVIDIA's are scheduled one by one and meet by it.

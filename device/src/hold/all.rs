@@ -63,15 +63,26 @@ impl<'a, R: RawLock, const N: usize> LockSet<'a, R, N> {
         any
     }
 
-    /// Groups the active lanes that want exactly the same locks.
     #[inline(always)]
-    pub(crate) fn cohort(self) -> Cohort {
+    pub(super) fn each(self) -> [&'a R; N] {
+        self.0
+    }
+
+    /// Groups the active lanes that want exactly the same locks. Also says whether two cohorts
+    /// want the same first lock, as some must if the wave has fewer locks than cohorts.
+    #[inline(always)]
+    pub(crate) fn cohort(self) -> (Cohort, bool) {
         let Some(first) = self.0.first() else {
-            return Cohort::alone();
+            return (Cohort::alone(), false);
         };
-        let mut cohort = Cohort::naming(*first);
+        let by_first = Cohort::naming(*first);
+        let mut cohort = by_first;
         each_index!(i < N => if i > 0 { cohort = cohort.also_naming(self.0[i]) });
-        cohort
+        let overlap = !cohort
+            .wave
+            .ballot(cohort.len() != by_first.len())
+            .is_empty();
+        (cohort, overlap)
     }
 
     /// A `poll` for the driver. Once called, it must be called until it is ready.

@@ -4,7 +4,9 @@ mod all;
 mod array_queue;
 mod one;
 mod pseudo;
+mod wave;
 
 pub(crate) use all::LockSet;
 pub use array_queue::{Ticket, Turn};
 pub(crate) use one::Hold;
+pub(crate) use wave::WaveLocks;

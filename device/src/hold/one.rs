@@ -13,7 +13,7 @@ use crate::{
         fence,
     },
     raw::{Poll, RawLock},
-    wait::{Cohort, drive_direct, watch},
+    wait::{Cohort, Pace, drive_together, watch},
     wave::Solo,
 };
 
@@ -49,22 +49,22 @@ impl<'a, R: RawLock> Hold<'a, R> {
         }
     }
 
-    /// Waits for `lock` on behalf of `cohort`, and holds it while the members run `serve`, which
-    /// must begin and end by synchronising them.
+    /// Waits for `lock` on behalf of `cohort`, and holds it while the wave runs `serve`, which must
+    /// begin and end by synchronising it. A cohort has members in just one of those calls.
     #[inline(always)]
-    pub(crate) fn during<O>(lock: &R, cohort: Cohort, serve: impl FnOnce(Cohort) -> O) -> O {
+    pub(crate) fn during(lock: &R, cohort: Cohort, mut serve: impl FnMut(Cohort)) {
         let contender = Contender::new(lock);
-        drive_direct(
+        drive_together(
             cohort,
             #[inline(always)]
             || contender.poll(),
             #[inline(always)]
-            |cohort| {
-                // SAFETY: a cohort is served when its leader's poll was ready.
-                let _hold = unsafe { contender.hold_if(cohort.is_leader()) };
-                serve(cohort)
+            |won, served| {
+                // SAFETY: this lane's poll has just been ready.
+                let _hold = unsafe { contender.hold_if(won.is_some()) };
+                serve(served);
             },
-        )
+        );
     }
 
     /// Takes `lock` if that needs no waiting.
@@ -112,11 +112,17 @@ impl<R: RawLock> fmt::Debug for Hold<'_, R> {
     }
 }
 
+/// A sleep that is this short is taken as it is, which keeps a hand-over quick.
+const NEAR_NS: u32 = 4096;
+
 /// A lane on its way to holding a lock.
 struct Contender<'a, R: RawLock> {
     lock: &'a R,
     joined: Cell<bool>,
     claim: Cell<MaybeUninit<R::Claim>>,
+    /// Each lane that combines has a ticket, and most need no hand-over. So a ticket lock's queue may
+    /// move many times faster than its sleeps assume.
+    pace: Cell<Pace<5>>,
 }
 
 impl<'a, R: RawLock> Contender<'a, R> {
@@ -126,6 +132,7 @@ impl<'a, R: RawLock> Contender<'a, R> {
             lock,
             joined: Cell::new(false),
             claim: Cell::new(MaybeUninit::uninit()),
+            pace: Cell::new(Pace::new()),
         }
     }
 
@@ -141,7 +148,15 @@ impl<'a, R: RawLock> Contender<'a, R> {
             self.lock.join()
         };
         self.claim.set(MaybeUninit::new(claim));
-        answer
+        match answer {
+            Poll::Sleep(nanos) if nanos > NEAR_NS && self.lock.tickets().is_some() => {
+                let mut pace = self.pace.get();
+                let nanos = pace.next(nanos).max(NEAR_NS);
+                self.pace.set(pace);
+                Poll::Sleep(nanos)
+            }
+            answer => answer,
+        }
     }
 
     /// # Safety

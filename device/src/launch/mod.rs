@@ -25,4 +25,6 @@ pub use param::Param;
 #[doc(hidden)]
 pub use crate::data::Fingerprint;
 #[doc(hidden)]
-pub use crate::mailbox::{Chunk, Console, Link, Mailbox, Output, Report, print_line};
+pub use crate::mailbox::{
+    Chunk, Console, LEFTOVERS_SYMBOL, Link, Mailbox, Output, Report, print_line,
+};

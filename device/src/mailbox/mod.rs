@@ -10,6 +10,7 @@
 #[allow(missing_docs)] // All of it but the macro is hidden.
 mod console;
 mod fault;
+mod leftovers;
 mod link;
 mod message;
 mod raise;
@@ -18,6 +19,8 @@ mod text;
 
 pub use console::{Console, Output, print_line};
 pub use fault::Fault;
+pub use leftovers::LEFTOVERS_SYMBOL;
+pub(crate) use leftovers::clear_after_early_end;
 pub use link::{Link, clock_ns};
 pub use message::{Mailbox, Report};
 pub(crate) use raise::end_if_another_has;

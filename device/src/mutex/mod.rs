@@ -18,6 +18,7 @@ pub use several::SameLock;
 use crate::{
     DeviceData,
     hold::Hold,
+    job::Job,
     raw::{RawLock, TicketLock},
     wait::{Cohort, attempt},
     wave::Solo,
@@ -29,8 +30,8 @@ use crate::{
 /// |---|---|---|
 /// | [`with`](Self::with), [`try_with`](Self::try_with) | any lanes | by default |
 /// | [`with_both`](Self::with_both), [`with_all`](Self::with_all) | any lanes | for several mutexes at once |
-/// | [`combine`](Self::combine) | any lanes | when the section is a small function of a small request |
-/// | [`combine_workgroup`](Self::combine_workgroup) | the whole workgroup | the same, for the most throughput |
+/// | [`combine`](Self::combine) | any lanes | when locks are in demand, and the section is a function of a small request |
+/// | [`combine_workgroup`](Self::combine_workgroup) | the whole workgroup | the same, when all threads want one lock |
 /// | [`with_wave`](Self::with_wave) | any lanes | for the lanes to work on the value in parallel |
 /// | [`with_workgroup`](Self::with_workgroup) | the whole workgroup | to work on the value in parallel |
 /// | [`lock`](Self::lock), [`try_lock`](Self::try_lock) | one lane of a wave | for a guard |
@@ -92,7 +93,7 @@ impl<T, R: RawLock> Mutex<T, R> {
     ///
     /// Any lanes may call it: in a branch, in a loop, on the same mutex or on different ones. The
     /// lanes of a wave that name the same mutex take it once and then go in turn, lowest first.
-    /// A value of up to 64 bytes passes between them in registers, so `f` may be lent a copy that
+    /// A value of up to 64 bytes may pass between them in registers, so `f` may be lent a copy that
     /// is moved back afterwards.
     ///
     /// # Progress
@@ -111,13 +112,28 @@ impl<T, R: RawLock> Mutex<T, R> {
             return f(&mut self.lock(&solo));
         }
         let cohort = Cohort::naming(self);
-        // SAFETY: the cohort holds the lock.
-        Hold::during(
-            &self.raw,
-            cohort,
-            #[inline(always)]
-            |cohort| unsafe { self.take_turns(cohort, f) },
-        )
+        let mut job = Job::new(f);
+        // SAFETY: a cohort that has members holds the lock, and each of them has one turn.
+        unsafe {
+            Hold::during(
+                &self.raw,
+                cohort,
+                #[inline(always)]
+                |served| {
+                    self.lend_in_turn_quickly(
+                        served,
+                        #[inline(always)]
+                        |value| {
+                            job.run(
+                                #[inline(always)]
+                                |f| f(value),
+                            )
+                        },
+                    )
+                },
+            );
+            job.finish()
+        }
     }
 
     /// Like [`with`](Self::with), but returns `None` if the lock is taken. The lanes of a wave
@@ -130,7 +146,7 @@ impl<T, R: RawLock> Mutex<T, R> {
         attempt(
             cohort,
             || Hold::try_take(&self.raw),
-            |_hold, _| unsafe { self.take_turns(cohort, f) },
+            |_hold, served| unsafe { self.take_turns(cohort.among(served), f) },
         )
     }
 

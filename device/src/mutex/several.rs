@@ -5,7 +5,7 @@ use core::{fmt, time::Duration};
 use super::Mutex;
 use crate::{
     TimedOut,
-    hold::LockSet,
+    hold::{LockSet, WaveLocks},
     raw::RawLock,
     wait::{Cohort, Deadline, backing_off, drive, drive_timed},
 };
@@ -138,21 +138,31 @@ impl<R: RawLock, const N: usize> LockSet<'_, R, N> {
     /// Runs `f` under all the locks, from any lanes.
     #[inline(always)]
     pub(crate) fn with<O>(self, f: impl FnOnce() -> O) -> O {
-        let cohort = self.cohort();
+        let (cohort, overlap) = self.cohort();
+        if overlap && let Some(locks) = WaveLocks::if_few(self, cohort) {
+            return locks.with(
+                #[inline(always)]
+                || {
+                    // SAFETY: the wave holds the locks of all its lanes.
+                    unsafe { self.adopt() };
+                    f()
+                },
+            );
+        }
         // SAFETY: the driver serves a cohort when its leader holds the locks.
-        drive(cohort, self.contend(), |_hold, _| unsafe {
-            self.take_turns(cohort, f)
+        drive(cohort, self.contend(), |_hold, served| unsafe {
+            self.take_turns(cohort.among(served), f)
         })
     }
 
     #[inline(always)]
     fn with_timeout<O>(self, timeout: Duration, f: impl FnOnce() -> O) -> Result<O, TimedOut> {
-        let (cohort, deadline) = Deadline::shared(self.cohort(), timeout);
+        let (cohort, deadline) = Deadline::shared(self.cohort().0, timeout);
         let mut poll = backing_off(move || self.try_take());
         let poll = move || deadline.bound(poll());
         // SAFETY: the driver serves a cohort when its leader holds the locks.
-        drive_timed(cohort, poll, |_hold, _| unsafe {
-            self.take_turns(cohort, f)
+        drive_timed(cohort, poll, |_hold, served| unsafe {
+            self.take_turns(cohort.among(served), f)
         })
     }
 

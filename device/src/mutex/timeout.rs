@@ -37,8 +37,8 @@ impl<T, R: RawLock> Mutex<T, R> {
         let mut poll = backing_off(|| Hold::try_take(&self.raw));
         let poll = move || deadline.bound(poll());
         // SAFETY: the driver serves a cohort when its leader holds the lock.
-        drive_timed(cohort, poll, |_hold, _| unsafe {
-            self.take_turns(cohort, f)
+        drive_timed(cohort, poll, |_hold, served| unsafe {
+            self.take_turns(cohort.among(served), f)
         })
     }
 

@@ -1,6 +1,6 @@
 //! How the members of a cohort share one acquisition.
 
-use core::{mem::MaybeUninit, ptr};
+use core::mem::MaybeUninit;
 
 use super::Mutex;
 use crate::{
@@ -11,110 +11,176 @@ use crate::{
     wave::{self, Lanes},
 };
 
-/// The largest value that is relayed. Each four bytes cost a register, and a cross-lane move in
-/// every turn; up to here that is cheaper than the store and the load that it replaces.
+/// The largest value that is always relayed. It takes one load, as any part of it would.
+const SMALL_BYTES: usize = 16;
+/// The largest that is ever relayed. Each four bytes cost a register, and a cross-lane move in
+/// every turn; up to here that is cheaper than going through memory.
 const RELAY_BYTES: usize = 64;
 
 impl<T, R: RawLock> Mutex<T, R> {
-    /// Runs each member's `f` on the value, one at a time.
+    /// Runs each member's `f` on the value, one at a time. Different cohorts go side by side.
     ///
     /// # Safety
-    /// The members of `cohort` call this together, and it holds this mutex.
+    /// All of `cohort.wave` calls this together, and each cohort holds its mutex.
     #[inline(always)]
     pub(crate) unsafe fn take_turns<O>(&self, cohort: Cohort, f: impl FnOnce(&mut T) -> O) -> O {
-        if size_of::<T>() <= RELAY_BYTES && wave::size() > 1 && cohort.is_whole_wave() {
-            // SAFETY: the caller's promise, and the cohort is the whole wave.
-            unsafe { self.relay(cohort, f) }
-        } else {
-            // SAFETY: the caller's promise.
-            unsafe { self.in_place(cohort, f) }
-        }
-    }
-
-    /// Lends the value where it lies. Different cohorts go side by side.
-    ///
-    /// # Safety
-    /// As for [`take_turns`](Self::take_turns).
-    #[inline(always)]
-    pub(super) unsafe fn in_place<O>(&self, cohort: Cohort, f: impl FnOnce(&mut T) -> O) -> O {
-        // SAFETY: the cohort holds the lock, and no two of its members have the same rank.
-        cohort.take_turns(1, || unsafe {
-            self.raw.adopt();
-            f(&mut *self.value.get())
-        })
-    }
-
-    /// Hands the value from lane to lane in registers, sparing each turn a store and a load.
-    ///
-    /// # Safety
-    /// The `cohort` is the whole wave, and holds this mutex.
-    #[inline(always)]
-    unsafe fn relay<O>(&self, cohort: Cohort, f: impl FnOnce(&mut T) -> O) -> O {
-        let home = self.value.get().cast::<MaybeUninit<T>>();
         let mut job = Job::new(f);
-        let (lanes, mine, turns) = (cohort.wave, cohort.rank(), cohort.wave.count());
-        let mut chain = Chain::new(lanes);
-        // SAFETY: the lanes hold the lock. Each has a copy of the value, but uses it only in its
-        // one turn, when it has just been replaced with the latest. Only the last copy goes home.
+        // SAFETY: the caller's promise. Each member has one turn.
         unsafe {
-            lanes.sync();
-            let mut baton = home.read();
-            let mut latest = ptr::read(&baton);
-            for turn in 0.. {
-                if turn == mine {
-                    baton = ptr::read(&latest);
-                    self.raw.adopt();
-                    job.run(|f| f(baton.assume_init_mut()));
-                }
-                // In lock step, a wasted last move costs less than a second branch in each turn.
-                let is_last = turn + 1 == turns;
-                if arch::LOCK_STEP || !is_last {
-                    lanes.rejoin();
-                    latest = chain.pass(&baton);
-                }
-                if is_last {
-                    break;
-                }
-            }
-            if mine == turns - 1 {
-                home.write(baton);
-            }
-            lanes.rejoin();
+            self.lend_in_turn(
+                cohort,
+                #[inline(always)]
+                |value| {
+                    job.run(
+                        #[inline(always)]
+                        |f| f(value),
+                    )
+                },
+            );
             job.finish()
         }
     }
-}
 
-/// The way from each lane of a set to the next.
-struct Chain {
-    lanes: Lanes,
-    /// The lanes that have not yet passed the value on.
-    rest: Lanes,
-}
-
-impl Chain {
-    #[inline(always)]
-    fn new(lanes: Lanes) -> Self {
-        Self { lanes, rest: lanes }
-    }
-
-    /// In the lane whose turn is next, the `value` of the one before it. In other lanes, anything.
+    /// The same, where some cohorts may have no members. It calls `f` once in each member.
     ///
     /// # Safety
-    /// The lanes call this together, once after each turn.
+    /// All of `cohort.wave` calls this together, and each cohort with members holds its mutex.
     #[inline(always)]
-    unsafe fn pass<T>(&mut self, value: &MaybeUninit<T>) -> MaybeUninit<T> {
-        // SAFETY: a `MaybeUninit` may hold anything, and owns nothing.
+    pub(super) unsafe fn lend_in_turn(&self, cohort: Cohort, mut f: impl FnMut(&mut T)) {
+        let home = self.as_ptr().cast::<MaybeUninit<T>>();
+        // A larger value is worth copying only for many turns: `f` may use little of it.
+        let pays = size_of::<T>() <= SMALL_BYTES || cohort.is_whole_wave() && cohort.len() > 1;
+        cohort.wave.sync();
+        // SAFETY: the caller's promise, and `lend` is called in a member's turn.
         unsafe {
-            // In lock step, one lane is cheap to read and a different one for each is dear.
-            // Elsewhere they cost the same, and the second needs no work between turns.
-            if arch::LOCK_STEP {
-                let from = self.rest.lowest();
-                self.rest.take_run(from, 1);
-                self.lanes.read(value, from)
-            } else {
-                self.lanes.shuffle(value, self.lanes.previous())
+            let lend = {
+                #[inline(always)]
+                |value: *mut MaybeUninit<T>| {
+                    self.raw.adopt();
+                    f((*value).assume_init_mut());
+                }
+            };
+            match size_of::<T>() <= RELAY_BYTES && wave::size() > 1 && pays {
+                true => in_turn(cohort, home, true, lend),
+                false => in_turn(cohort, home, false, lend),
             }
         }
     }
+
+    /// [`lend_in_turn`](Self::lend_in_turn), compiled once more for a full wave where that pays.
+    ///
+    /// # Safety
+    /// As for that.
+    #[inline(always)]
+    pub(super) unsafe fn lend_in_turn_quickly(&self, cohort: Cohort, mut f: impl FnMut(&mut T)) {
+        let is_full = Some(cohort.wave.bits()) == arch::CONSTANT_MASK && cohort.is_whole_wave();
+        // SAFETY: the caller's promise, and the closure is called in a member's turn.
+        unsafe {
+            if !is_full || size_of::<T>() > RELAY_BYTES {
+                return self.lend_in_turn(cohort, f);
+            }
+            round_full_wave(
+                self.as_ptr().cast::<MaybeUninit<T>>(),
+                #[inline(always)]
+                |value| {
+                    self.raw.adopt();
+                    f(value.assume_init_mut());
+                },
+            );
+        }
+    }
+}
+
+/// Calls `f` once in each member, lowest first: on `home`, or if `relayed` on a copy that is handed
+/// from lane to lane in registers. That spares each turn a store and a load.
+///
+/// # Safety
+/// All of `cohort.wave` calls this together, and each cohort with members has `*home` to itself.
+#[inline(always)]
+unsafe fn in_turn<T>(
+    cohort: Cohort,
+    home: *mut MaybeUninit<T>,
+    relayed: bool,
+    mut f: impl FnMut(*mut MaybeUninit<T>),
+) {
+    let lanes = cohort.wave;
+    let mut copy = MaybeUninit::zeroed();
+    // A lane that has no turn gets one that has passed.
+    let mut mine = -1;
+    if cohort.is_member() {
+        mine = cohort.rank() as i32;
+        if relayed {
+            // SAFETY: the caller's promise. A `MaybeUninit` owns nothing.
+            copy = unsafe { home.read() };
+        }
+    }
+    let (previous, mut rest) = (cohort.previous(), lanes);
+    // No branch depends on a ballot of the same turn, whose latency would add to that of `f`.
+    let (mut are_alive, mut waiting) = (true, lanes.ballot(mine > 0));
+    for turn in 0.. {
+        if (turn == mine) & are_alive {
+            f(if relayed { &raw mut copy } else { home });
+        }
+        lanes.sync();
+        are_alive = lanes.are_alive();
+        let is_last = waiting.is_empty();
+        waiting = lanes.ballot(mine > turn + 1);
+        // SAFETY: a member uses its copy only in its turn, when it has just got the latest.
+        unsafe {
+            // In lock step, reading one lane for all is far quicker than a shuffle.
+            if relayed && arch::LOCK_STEP && cohort.is_whole_wave() {
+                let from = rest.lowest();
+                rest = rest.without(Lanes::only(from));
+                copy = lanes.read(&copy, from);
+            } else if relayed {
+                copy = lanes.shuffle(&copy, if mine > turn { previous } else { wave::lane() });
+            }
+        }
+        if is_last {
+            break;
+        }
+    }
+    lanes.check_alive();
+    if relayed {
+        if cohort.is_member() && mine + 1 == cohort.len() as i32 {
+            // SAFETY: only the last copy goes home, and the stale value is not dropped.
+            unsafe { home.write(copy) };
+        }
+        lanes.sync();
+    }
+}
+
+/// [`in_turn`], relayed, for a cohort that is a full wave.
+///
+/// # Safety
+/// As for that.
+#[inline(always)]
+unsafe fn round_full_wave<T>(home: *mut MaybeUninit<T>, mut f: impl FnMut(&mut MaybeUninit<T>)) {
+    /// The turns that LLVM may unroll, if `f` is small. They then share one test for divergence.
+    const TOGETHER: u32 = 4;
+
+    let lanes = Lanes::lowest_n(wave::size());
+    lanes.sync();
+    // Not a constant, or LLVM would unroll them all.
+    let turns = lanes.ballot(true).count();
+    // SAFETY: a lane uses its copy only in its turn, when it has just got the latest. Only the last
+    // goes home, and the stale value is not dropped.
+    unsafe {
+        let (mut copy, mut are_alive) = (home.read(), true);
+        for first in (0..turns).step_by(TOGETHER as usize) {
+            for turn in (0..TOGETHER).map(|i| first + i) {
+                if (turn == wave::lane()) & are_alive {
+                    f(&mut copy);
+                }
+                lanes.sync();
+                are_alive = lanes.are_alive();
+                copy = lanes.read(&copy, turn);
+            }
+        }
+        lanes.check_alive();
+        if wave::lane() == 0 {
+            home.write(copy);
+        }
+    }
+    lanes.sync();
 }

@@ -34,17 +34,20 @@ impl<T, R: RawLock> Mutex<T, R> {
             Cohort::naming(self),
             #[inline(always)]
             |lanes| {
+                let mut job = Job::new(f);
                 Hold::during(
                     &self.raw,
                     Cohort::whole(lanes),
                     #[inline(always)]
                     |_| {
                         lanes.sync();
-                        let result = f(self.value.get(), lanes);
+                        // SAFETY: the wave is one cohort, so this is called once.
+                        unsafe { job.run(|f| f(self.value.get(), lanes)) };
                         lanes.rejoin();
-                        result
                     },
-                )
+                );
+                // SAFETY: it has been.
+                unsafe { job.finish() }
             },
         )
     }

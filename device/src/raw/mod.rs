@@ -17,8 +17,9 @@ mod ticket;
 pub use array_queue::ArrayQueueLock;
 pub use pseudo::{PseudoLock, SpinLock};
 pub use ticket::TicketLock;
+pub(crate) use ticket::{Queue, Tickets};
 
-use crate::{arch::Level, scope::Scope, wave::MAX_SLEEP_NS};
+use crate::{arch::Level, scope::Scope};
 pub use crate::{
     hold::{Ticket, Turn},
     wait::Poll,
@@ -106,6 +107,13 @@ pub unsafe trait RawLock {
     /// The lock is held on the caller's behalf.
     #[inline(always)]
     unsafe fn adopt(&self) {}
+
+    /// The queue of a [`TicketLock`]. No other crate can name its type.
+    #[doc(hidden)]
+    #[inline(always)]
+    fn tickets(&self) -> Option<Tickets<'_, Self::Scope>> {
+        None
+    }
 }
 
 /// The default `TURN` of the FIFO locks: less than the fastest hand-over at agent scope, which
@@ -116,10 +124,16 @@ pub(crate) const TURN_NS: u32 = 256;
 /// How long to sleep when at least `turns` holders must come and go first.
 #[inline(always)]
 pub(crate) fn sleep_for<S: Scope>(turns: u32, turn_ns: u32) -> Poll {
+    Poll::Sleep(time_for::<S>(turns, turn_ns))
+}
+
+/// The same in nanoseconds, up to about a second.
+#[inline(always)]
+fn time_for<S: Scope>(turns: u32, turn_ns: u32) -> u32 {
     // Within a workgroup a hand-over stays in LDS or the nearest cache.
     let turn_ns = match S::LEVEL {
         Level::Agent | Level::System => turn_ns,
         _ => turn_ns / 4,
     };
-    Poll::Sleep(turns.min(MAX_SLEEP_NS / turn_ns.clamp(1, MAX_SLEEP_NS)) * turn_ns)
+    turns.min((1 << 30) / turn_ns.max(1)) * turn_ns
 }

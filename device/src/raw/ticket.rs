@@ -1,6 +1,6 @@
 //! The default lock.
 
-use super::{Poll, RawLock, TURN_NS, sleep_for};
+use super::{Poll, RawLock, TURN_NS, sleep_for, time_for};
 use crate::{
     DeviceData,
     atomic::{Atomic, Ordering::Relaxed},
@@ -33,17 +33,72 @@ pub struct TicketLock<S: Scope = Agent, const TURN: u32 = TURN_NS> {
     state: Atomic<u64, S>,
 }
 
-/// Handing out a ticket. Its carry falls off the end of the word.
-const ONE_TICKET: u64 = 1 << 32;
+/// The state of a [`TicketLock`] at one moment.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Queue(u64);
 
-#[inline(always)]
-fn next(state: u64) -> u32 {
-    (state >> 32) as u32
+impl Queue {
+    /// The next ticket to hand out.
+    #[inline(always)]
+    pub(crate) fn next(self) -> u32 {
+        (self.0 >> 32) as u32
+    }
+
+    #[inline(always)]
+    fn serving(self) -> u32 {
+        self.0 as u32
+    }
+
+    #[inline(always)]
+    fn len(self) -> u32 {
+        self.next().wrapping_sub(self.serving())
+    }
+
+    /// The queue once `count` more tickets are out. The carry falls off the end of the word.
+    #[inline(always)]
+    pub(crate) fn joined_by(self, count: u32) -> Self {
+        Self(self.0.wrapping_add(u64::from(count) << 32))
+    }
+
+    /// How many tickets come before `ticket`, unless it has been served.
+    #[inline(always)]
+    pub(crate) fn ahead_of(self, ticket: u32) -> Option<u32> {
+        let ahead = ticket.wrapping_sub(self.serving());
+        (ahead < self.len()).then_some(ahead)
+    }
 }
 
-#[inline(always)]
-fn serving(state: u64) -> u32 {
-    state as u32
+/// A [`TicketLock`], for a contender that takes and serves several tickets at a time.
+pub struct Tickets<'a, S: Scope> {
+    state: &'a Atomic<u64, S>,
+    turn_ns: u32,
+}
+
+impl<S: Scope> Tickets<'_, S> {
+    /// Takes `count` tickets, and returns the queue as it was before.
+    #[inline(always)]
+    pub(crate) fn take(&self, count: u32) -> Queue {
+        Queue(self.state.fetch_add(Queue(0).joined_by(count).0, Relaxed))
+    }
+
+    #[inline(always)]
+    pub(crate) fn look(&self) -> Queue {
+        Queue(self.state.load(Relaxed))
+    }
+
+    /// The least that `turns` hand-overs are expected to take.
+    #[inline(always)]
+    pub(crate) fn time_for(&self, turns: u32) -> u32 {
+        time_for::<S>(turns, self.turn_ns)
+    }
+
+    /// Passes the lock from `ticket`, which holds it, to the one that is `count` later.
+    #[inline(always)]
+    pub(crate) fn pass(&self, ticket: u32, count: u32) {
+        // When the low half wraps, this takes back the carry into the high half.
+        let step = u64::from(ticket.wrapping_add(count)).wrapping_sub(ticket.into());
+        self.state.fetch_add(step, Relaxed);
+    }
 }
 
 impl<S: Scope, const TURN: u32> TicketLock<S, TURN> {
@@ -55,8 +110,16 @@ impl<S: Scope, const TURN: u32> TicketLock<S, TURN> {
     }
 
     #[inline(always)]
-    fn answer(ticket: u32, state: u64) -> Poll {
-        match ticket.wrapping_sub(serving(state)) {
+    fn queue(&self) -> Tickets<'_, S> {
+        Tickets {
+            state: &self.state,
+            turn_ns: TURN,
+        }
+    }
+
+    #[inline(always)]
+    fn answer(ticket: u32, queue: Queue) -> Poll {
+        match ticket.wrapping_sub(queue.serving()) {
             0 => Poll::Ready(()),
             // The holder may be about to leave, so only the waiters count.
             ahead => sleep_for::<S>(ahead - 1, TURN),
@@ -72,39 +135,40 @@ unsafe impl<S: Scope, const TURN: u32> RawLock for TicketLock<S, TURN> {
 
     #[inline(always)]
     fn join(&self) -> (u32, Poll) {
-        let state = self.state.fetch_add(ONE_TICKET, Relaxed);
-        (next(state), Self::answer(next(state), state))
+        let before = self.queue().take(1);
+        (before.next(), Self::answer(before.next(), before))
     }
 
     #[inline(always)]
     fn poll(&self, ticket: &mut u32) -> Poll {
-        Self::answer(*ticket, self.state.load(Relaxed))
+        Self::answer(*ticket, self.queue().look())
     }
 
     #[inline(always)]
     fn try_join(&self) -> Option<u32> {
-        let state = self.state.load(Relaxed);
-        if next(state) != serving(state) {
+        let queue = self.queue().look();
+        if queue.len() != 0 {
             return None;
         }
-        let taken = state.wrapping_add(ONE_TICKET);
         self.state
-            .compare_exchange(state, taken, Relaxed, Relaxed)
+            .compare_exchange(queue.0, queue.joined_by(1).0, Relaxed, Relaxed)
             .ok()
-            .map(next)
+            .map(|_| queue.next())
     }
 
     #[inline(always)]
     fn is_locked(&self) -> bool {
-        let state = self.state.load(Relaxed);
-        next(state) != serving(state)
+        self.queue().look().len() != 0
     }
 
     #[inline(always)]
     unsafe fn release(&self, ticket: u32) {
-        // When the low half wraps, this takes back the carry into the high half.
-        let step = u64::from(ticket.wrapping_add(1)).wrapping_sub(ticket.into());
-        self.state.fetch_add(step, Relaxed);
+        self.queue().pass(ticket, 1);
+    }
+
+    #[inline(always)]
+    fn tickets(&self) -> Option<Tickets<'_, S>> {
+        Some(self.queue())
     }
 }
 

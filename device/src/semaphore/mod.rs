@@ -99,7 +99,8 @@ impl<S: Scope, const MAX: u32> Semaphore<S, MAX> {
         };
         drive(cohort, poll, |prize, served| {
             let width = prize.as_ref().map_or(NonZeroU32::MIN, |prize| prize.0);
-            let width = cohort.among(served).broadcast(width);
+            let cohort = cohort.among(served);
+            let width = cohort.broadcast(width);
             cohort.take_turns(width.get(), f)
         })
     }

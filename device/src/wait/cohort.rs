@@ -21,11 +21,9 @@ impl Cohort {
     /// Groups the active lanes by the `object` they pass.
     #[inline(always)]
     pub(crate) fn naming<T>(object: &T) -> Self {
-        Self::gather(
-            object,
-            #[inline(always)]
-            |cohort| cohort,
-        )
+        let wave = wave::active();
+        let members = peers(wave, object);
+        Self { wave, members }
     }
 
     /// Calls `f` with [`naming`](Self::naming), [specialised](Lanes::specialise) for a full wave.
@@ -85,7 +83,7 @@ impl Cohort {
         }
     }
 
-    /// The same cohort, for collectives among only the `served` lanes, which include its members.
+    /// The same cohort, for collectives among only the `served` lanes.
     #[inline(always)]
     pub(crate) fn among(self, served: Lanes) -> Self {
         Self {
@@ -122,16 +120,42 @@ impl Cohort {
         lanes.contains(self.members.lowest())
     }
 
-    /// Runs `f` in each member, `width` at a time. Only the members need call it together.
+    /// This cohort if it `takes_part`, and otherwise one with no members.
     #[inline(always)]
-    pub(crate) fn take_turns<R>(self, width: u32, f: impl FnOnce() -> R) -> R {
-        self.members.take_turns(width, f)
+    pub(crate) fn only_if(self, takes_part: bool) -> Self {
+        let members = if takes_part {
+            self.members
+        } else {
+            self.members.without(self.members)
+        };
+        Self { members, ..self }
     }
 
-    /// Makes what each member has written visible to the others. Only they need call it together.
+    /// The members from the first that is one of `lanes` on, or none if the caller is not among them.
     #[inline(always)]
-    pub(crate) fn sync(self) {
-        self.members.sync();
+    pub(crate) fn starting_in(self, lanes: Lanes) -> Self {
+        let members = self
+            .members
+            .without(self.members.side_of(lanes, true).below_lowest());
+        Self { members, ..self }.only_if(members.contains(wave::lane()))
+    }
+
+    /// Whether the caller is a member. Otherwise nobody is.
+    #[inline(always)]
+    pub(crate) fn is_member(self) -> bool {
+        !self.members.is_empty()
+    }
+
+    /// The member before the caller, or else the caller.
+    #[inline(always)]
+    pub(crate) fn previous(self) -> u32 {
+        self.members.previous()
+    }
+
+    /// A collective: runs `f` in each member, `width` at a time.
+    #[inline(always)]
+    pub(crate) fn take_turns<R>(self, width: u32, f: impl FnOnce() -> R) -> R {
+        self.wave.take_turns(self.rank() / width, f)
     }
 
     /// A collective: the `value` that the leader passed.
@@ -164,22 +188,23 @@ fn peers<T>(lanes: Lanes, object: &T) -> Lanes {
     } else {
         address.addr()
     };
-    // SAFETY: a `usize` may be copied, and each lane that is read is one of `lanes`.
-    let key_of = |some: Lanes| unsafe { lanes.read(&key, some.lowest()) };
-    if lanes.ballot(key != key_of(lanes)).is_empty() {
+    let first = lanes.read_address(key, lanes.lowest());
+    if lanes.ballot(key != first).is_empty() {
         return lanes;
     }
 
-    let hash = (key as u32).wrapping_mul(0x9e37_79b9);
+    let mut hash = (key as u32).wrapping_mul(0x9e37_79b9) >> (u32::BITS - HASH_BITS);
     let mut peers = lanes;
-    for bit in u32::BITS - HASH_BITS..u32::BITS {
-        let set = hash & (1 << bit) != 0;
+    // Unrolled, this would be a quarter of the code of a call, and take the most registers.
+    while !lanes.ballot(hash != 0).is_empty() {
+        let set = hash & 1 != 0;
         peers = peers.side_of(lanes.ballot(set), set);
+        hash >>= 1;
     }
 
     let mut unsure = lanes.ballot(peers.count() > 1);
     while !unsure.is_empty() {
-        let matches = key == key_of(unsure);
+        let matches = key == lanes.read_address(key, unsure.lowest());
         let same = lanes.ballot(matches);
         if matches {
             peers = same;

@@ -40,8 +40,35 @@ pub enum Poll<T = ()> {
 const POLL_NS: u32 = 256;
 /// The same for a round that serves a lane: its loads, its stores, and the release.
 const SERVE_NS: u32 = 4 * POLL_NS;
-/// The alarm of a lane that has no polling to do.
-const NEVER: u32 = u32::MAX;
+
+/// The nanoseconds until a lane next polls. Each lane has its own, so that one near the front of
+/// its queue does not make the rest of the wave flood the cache.
+pub(crate) struct Alarm(u32);
+
+impl Alarm {
+    const NOW: Self = Self(0);
+    const NEVER: Self = Self(u32::MAX);
+
+    #[inline(always)]
+    pub(crate) fn is_due(&self) -> bool {
+        self.0 == 0
+    }
+
+    #[inline(always)]
+    fn is_set(&self) -> bool {
+        self.0 != Self::NEVER.0
+    }
+
+    #[inline(always)]
+    pub(crate) fn set(&mut self, nanos: u32) {
+        self.0 = nanos.min(MAX_SLEEP_NS);
+    }
+
+    #[inline(always)]
+    pub(crate) fn cancel(&mut self) {
+        *self = Self::NEVER;
+    }
+}
 
 /// Blocks each cohort of the wave until its leader's `poll` is ready, then has its members `serve`.
 ///
@@ -52,92 +79,93 @@ const NEVER: u32 = u32::MAX;
 #[inline(always)]
 pub(crate) fn drive<W, R>(
     cohort: Cohort,
-    mut poll: impl FnMut() -> Poll<W>,
+    poll: impl FnMut() -> Poll<W>,
     serve: impl FnOnce(Option<W>, Lanes) -> R,
 ) -> R {
     let mut job = Job::new(serve);
-    let mut waiting = cohort.wave;
-    // Nanoseconds until this lane next polls. Each lane has its own, so that one near the front
-    // of its queue does not make the rest of the wave flood the cache.
-    let mut alarm = if cohort.is_leader() { 0 } else { NEVER };
-    let mut stop_check = StopCheck::default();
-    loop {
-        // Zeroed, or LLVM would keep the last round's prize in registers while the wave sleeps.
-        let (mut won, mut prize) = (false, MaybeUninit::zeroed());
-        if alarm == 0 {
-            match poll() {
-                Poll::Ready(value) => (won, prize, alarm) = (true, MaybeUninit::new(value), NEVER),
-                Poll::Sleep(nanos) => alarm = nanos.min(MAX_SLEEP_NS),
+    drive_together(
+        cohort,
+        poll,
+        #[inline(always)]
+        |prize, served| {
+            let lanes = cohort.wave.ballot(served.is_member());
+            if served.is_member() {
+                // SAFETY: a cohort is served once.
+                unsafe { job.run(|serve| serve(prize, lanes)) };
             }
-        }
-
-        let winners = cohort.wave.ballot(won);
-        let elapsed = if winners.is_empty() {
-            let elapsed = POLL_NS + cohort.wave.sleep(alarm);
-            stop_check.waited(elapsed);
-            elapsed
-        } else {
-            // SAFETY: a leader that has won never polls again, so its cohort is served once, and
-            // `won` says that the prize was written.
-            let (served, _) = serve_winners(cohort, winners, |served| unsafe {
-                job.run(|serve| serve(won.then(|| prize.assume_init()), served));
-            });
-            waiting = waiting.without(served);
-            if waiting.is_empty() {
-                // SAFETY: every lane has been served.
-                return unsafe { job.finish() };
-            }
-            SERVE_NS
-        };
-        if alarm != NEVER {
-            alarm = alarm.saturating_sub(elapsed);
-        }
-    }
+        },
+    );
+    // SAFETY: every cohort has been served.
+    unsafe { job.finish() }
 }
 
-/// [`drive`] with a short cut for a wave that is one cohort, at the price of compiling `serve` twice.
+/// Like [`drive`], but the whole wave runs `serve` whenever some cohorts have won. The others are
+/// passed their cohort without its members.
 ///
-/// Such a wave has nobody to serve while it waits. That takes two ballots and a barrier out of
-/// each hand-over, where the whole queue pays for them.
+/// On NVIDIA, collectives of the whole wave are several times cheaper than those of a part.
 #[inline(always)]
-pub(crate) fn drive_direct<R>(
+pub(crate) fn drive_together<W>(
     cohort: Cohort,
-    mut poll: impl FnMut() -> Poll,
-    serve: impl FnOnce(Cohort) -> R,
-) -> R {
-    if !cohort.is_whole_wave() {
-        return drive(
-            cohort,
-            poll,
-            #[inline(always)]
-            |_, _| serve(cohort),
-        );
-    }
-    cohort.wave.specialise(
+    mut poll: impl FnMut() -> Poll<W>,
+    mut serve: impl FnMut(Option<W>, Cohort),
+) {
+    in_rounds(
+        cohort.wave,
+        cohort.is_leader(),
         #[inline(always)]
-        |wave| {
-            let cohort = Cohort::whole(wave);
-            // Every lane goes round the loop. NVIDIA's would not rejoin a leader that spun alone.
-            watch(
-                #[inline(always)]
-                || {
-                    let nanos = match cohort.is_leader().then(&mut poll) {
-                        Some(Poll::Sleep(nanos)) => nanos.min(MAX_SLEEP_NS),
-                        _ => NEVER,
-                    };
-                    match cohort.broadcast(nanos) {
-                        NEVER => Poll::Ready(()),
-                        nanos => Poll::Sleep(nanos),
-                    }
-                },
-            );
-            // A leader that has ended sent no answer.
-            wave.check_alive();
-            let result = serve(cohort);
-            wave.rejoin();
-            result
+        |alarm| {
+            // Zeroed, or LLVM would keep the last round's prize in registers while the wave sleeps.
+            let (mut won, mut prize) = (false, MaybeUninit::zeroed());
+            if alarm.is_due() {
+                match poll() {
+                    Poll::Ready(value) => (won, prize) = (true, MaybeUninit::new(value)),
+                    Poll::Sleep(nanos) => alarm.set(nanos),
+                }
+            }
+            let winners = cohort.wave.ballot(won);
+            if winners.is_empty() {
+                return false;
+            }
+            if won {
+                alarm.cancel();
+            }
+            // Passes on to the members what their leader acquired.
+            cohort.wave.sync();
+            // SAFETY: `won` says that the prize was written.
+            let prize = won.then(|| unsafe { prize.assume_init() });
+            serve(prize, cohort.only_if(cohort.is_led_from(winners)));
+            true
         },
-    )
+    );
+}
+
+/// Has all of `wave` run `round`, again and again, until no lane has an alarm. At first those that
+/// `poll` have one that is due.
+///
+/// `round` may use collectives, and must release whatever it wins. It says whether it has cancelled
+/// an alarm in any lane; if not, the wave sleeps until one is due.
+#[inline(always)]
+pub(crate) fn in_rounds(wave: Lanes, polls: bool, mut round: impl FnMut(&mut Alarm) -> bool) {
+    let mut alarm = if polls { Alarm::NOW } else { Alarm::NEVER };
+    let mut stop_check = StopCheck::default();
+    loop {
+        let elapsed = if round(&mut alarm) {
+            wave.sync();
+            let waiting = wave.ballot(alarm.is_set());
+            wave.check_alive();
+            if waiting.is_empty() {
+                return;
+            }
+            SERVE_NS
+        } else {
+            let elapsed = POLL_NS + wave.sleep(alarm.0);
+            stop_check.waited(elapsed);
+            elapsed
+        };
+        if alarm.is_set() {
+            alarm.0 = alarm.0.saturating_sub(elapsed);
+        }
+    }
 }
 
 /// Blocks until `poll` is ready, in each lane for itself: the textbook loop.
@@ -165,24 +193,10 @@ pub(crate) fn attempt<W, R>(
 ) -> Option<R> {
     let prize = if cohort.is_leader() { ask() } else { None };
     let winners = cohort.wave.ballot(prize.is_some());
-    serve_winners(cohort, winners, |served| serve(prize, served)).1
-}
-
-/// Runs `serve` in the cohorts whose leaders are among `winners`, and returns their lanes too.
-#[inline(always)]
-fn serve_winners<R>(
-    cohort: Cohort,
-    winners: Lanes,
-    serve: impl FnOnce(Lanes) -> R,
-) -> (Lanes, Option<R>) {
-    let chosen = cohort.is_led_from(winners);
-    let served = cohort.wave.ballot(chosen);
-    let mut result = None;
-    if chosen {
-        // Passes on to the members what their leader acquired.
-        cohort.sync();
-        result = Some(serve(served));
-    }
+    let won = cohort.is_led_from(winners);
+    let served = cohort.wave.ballot(won);
+    cohort.wave.sync();
+    let result = won.then(|| serve(prize, served));
     cohort.wave.rejoin();
-    (served, result)
+    result
 }

@@ -31,7 +31,7 @@ pub fn lane() -> u32 {
 /// The lanes that are making this call.
 #[inline(always)]
 pub fn active() -> Lanes {
-    Lanes(arch::active())
+    Lanes::new(arch::active())
 }
 
 /// The active lanes that passed `true`.
@@ -94,9 +94,7 @@ pub fn leader<R>(f: impl FnOnce(&Solo) -> R) -> Option<R> {
 #[inline(always)]
 pub fn solo<R>(f: impl FnOnce(&Solo) -> R) -> R {
     let lanes = active();
-    let result = lanes.take_turns(1, || f(&Solo(PhantomData)));
-    lanes.rejoin();
-    result
+    lanes.take_turns(lanes.rank(), || f(&Solo(PhantomData)))
 }
 
 /// Pauses for about `nanos`, up to a millisecond. An AMD wave sleeps as one, for the shortest
@@ -162,13 +160,19 @@ impl Solo {
 /// assert_eq!(even.count(), wave::size().div_ceil(2));
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Lanes(u64);
+pub struct Lanes(arch::Mask);
 
+#[allow(clippy::unnecessary_cast)] // A mask has 32 or 64 bits, by architecture.
 impl Lanes {
+    #[inline(always)]
+    fn new(bits: u64) -> Self {
+        Self(bits as arch::Mask)
+    }
+
     /// The set as a mask: bit `n` stands for lane `n`.
     #[inline(always)]
     pub fn bits(self) -> u64 {
-        self.0
+        self.0 as u64
     }
 
     /// The number of lanes in the set.
@@ -188,7 +192,7 @@ impl Lanes {
     pub fn contains(self, lane: u32) -> bool {
         lane < size()
             && match size() {
-                64 => (self.0 >> lane) & 1 != 0,
+                64 => (self.bits() >> lane) & 1 != 0,
                 _ => (self.0 as u32 >> lane) & 1 != 0,
             }
     }
@@ -202,7 +206,7 @@ impl Lanes {
     /// The number of lanes in the set that are below the caller.
     #[inline(always)]
     pub fn rank(self) -> u32 {
-        arch::rank(self.0)
+        arch::rank(self.bits())
     }
 
     /// The lowest lane of a set that is not empty.
@@ -227,8 +231,8 @@ impl Lanes {
     #[inline(always)]
     pub(crate) fn lowest_n(len: u32) -> Self {
         match size() {
-            64 => Self(u64::MAX >> (64 - len)),
-            _ => Self((u32::MAX >> (32 - len)).into()),
+            64 => Self::new(u64::MAX >> (64 - len)),
+            _ => Self::new((u32::MAX >> (32 - len)).into()),
         }
     }
 
@@ -238,31 +242,34 @@ impl Lanes {
     }
 
     #[inline(always)]
+    pub(crate) fn with(self, other: Self) -> Self {
+        Self(self.0 | other.0)
+    }
+
+    #[inline(always)]
     pub(crate) fn without(self, other: Self) -> Self {
         Self(self.0 & !other.0)
+    }
+
+    /// Every lane below the lowest of the set: all, if it is empty.
+    #[inline(always)]
+    pub(crate) fn below_lowest(self) -> Self {
+        Self(!self.0 & self.0.wrapping_sub(1))
     }
 
     /// Those of the set that are in `other` if `inside`, and otherwise those that are not.
     #[inline(always)]
     pub(crate) fn side_of(self, other: Self, inside: bool) -> Self {
-        Self(self.0 & (other.0 ^ if inside { 0 } else { u64::MAX }))
+        Self(self.0 & (other.0 ^ if inside { 0 } else { !0 }))
     }
 
     /// Calls `f` with this set. Where that pays, `f` is compiled once more for a full wave.
     #[inline(always)]
     pub(crate) fn specialise<R>(self, f: impl FnOnce(Self) -> R) -> R {
         match arch::CONSTANT_MASK {
-            Some(full) if self.0 == full => f(Self(full)),
+            Some(full) if self.bits() == full => f(Self::new(full)),
             _ => f(self),
         }
-    }
-
-    /// Removes and returns the lanes of the set that are among the `len` from `first` on.
-    #[inline(always)]
-    pub(crate) fn take_run(&mut self, first: u32, len: u32) -> Self {
-        let run = Self(self.0 & (((1 << len) - 1) << first));
-        *self = self.without(run);
-        run
     }
 
     /// The highest lane of the set that is below the caller, or else the caller.
@@ -281,13 +288,13 @@ impl Lanes {
 impl Lanes {
     #[inline(always)]
     pub(crate) fn ballot(self, vote: bool) -> Self {
-        Self(arch::ballot(self.0, vote))
+        Self::new(arch::ballot(self.bits(), vote))
     }
 
     /// Makes what each lane has written visible to the others.
     #[inline(always)]
     pub(crate) fn sync(self) {
-        arch::sync(self.0);
+        arch::sync(self.bits());
     }
 
     /// A [`sync`](Self::sync) after user code, which nobody gets past if a lane has not come back.
@@ -297,13 +304,19 @@ impl Lanes {
         self.check_alive();
     }
 
+    /// Whether every lane has made this call.
+    #[inline(always)]
+    pub(crate) fn are_alive(self) -> bool {
+        !arch::LANES_END_ALONE || self.without(self.ballot(true)).is_empty()
+    }
+
     /// Ends the calling lanes if one of `self` is missing, so that they use nothing it owed them.
     ///
     /// On NVIDIA that lane has faulted or been stopped, and has said so. In lock step it has
     /// panicked, and is masked off short of the panic handler, so the report has no line.
     #[inline(always)]
     pub(crate) fn check_alive(self) {
-        if arch::LANES_END_ALONE && !self.without(self.ballot(true)).is_empty() {
+        if !self.are_alive() {
             match arch::LOCK_STEP {
                 true => Fault::Panic.raise(),
                 false => arch::end_wave(),
@@ -314,27 +327,27 @@ impl Lanes {
     /// Sleeps for the shortest time that a lane asks for, and returns that.
     #[inline(always)]
     pub(crate) fn sleep(self, nanos: u32) -> u32 {
-        arch::sleep(self.0, nanos)
+        arch::sleep(self.bits(), nanos)
     }
 
-    /// Runs `f` in each lane, `width` lanes at a time, lowest first. Other sets of lanes may do the
-    /// same side by side.
+    /// Runs `f` in each lane, in the order of their turns. Those with the same go side by side.
     #[inline(always)]
-    pub(crate) fn take_turns<R>(self, width: u32, f: impl FnOnce() -> R) -> R {
+    pub(crate) fn take_turns<R>(self, mine: u32, f: impl FnOnce() -> R) -> R {
         let mut job = Job::new(f);
-        let (mine, last) = (self.rank() / width, (self.count() - 1) / width);
         self.sync();
         for turn in 0.. {
             if turn == mine {
                 // SAFETY: `turn` takes each value once.
                 unsafe { job.run(|f| f()) };
             }
-            self.rejoin();
-            if turn == last {
+            self.sync();
+            let waiting = self.ballot(turn < mine);
+            self.check_alive();
+            if waiting.is_empty() {
                 break;
             }
         }
-        // SAFETY: a rank is below the count, so this lane's turn came.
+        // SAFETY: this lane's turn has come.
         unsafe { job.finish() }
     }
 
@@ -346,13 +359,26 @@ impl Lanes {
     #[inline(always)]
     pub(crate) unsafe fn read<T>(self, value: *const T, from: u32) -> T {
         // SAFETY: the chunks are those of that lane's `T`.
-        unsafe { map_chunks(value, |chunk| arch::read_lane(self.0, chunk, from)) }
+        unsafe { map_chunks(value, |chunk| arch::read_lane(self.bits(), chunk, from)) }
+    }
+
+    /// The `address` of lane `from`, which is in `self` and the same for all.
+    ///
+    /// [`read`](Self::read) allows for padding. LLVM would apply that to the pointer that the address
+    /// came from, and then no longer know which kind of memory it points to.
+    #[inline(always)]
+    pub(crate) fn read_address(self, address: usize, from: u32) -> usize {
+        let half = |shift: u32| {
+            let bits = (address as u64 >> shift) as u32;
+            u64::from(arch::read_number(self.bits(), bits, from)) << shift
+        };
+        (half(0) | half(32)) as usize
     }
 
     /// Like [`read`](Self::read), but each lane has a `from` of its own.
     #[inline(always)]
     pub(crate) unsafe fn shuffle<T>(self, value: *const T, from: u32) -> T {
         // SAFETY: the chunks are those of that lane's `T`.
-        unsafe { map_chunks(value, |chunk| arch::shuffle(self.0, chunk, from)) }
+        unsafe { map_chunks(value, |chunk| arch::shuffle(self.bits(), chunk, from)) }
     }
 }

@@ -34,7 +34,7 @@ use crate::{
 /// ```
 #[inline(always)]
 pub fn reduce<T: Copy + Send + 'static>(value: T, f: impl Fn(T, T) -> T) -> T {
-    let (operator, lanes) = (Operator::new(value, f), Lanes(scan::active()));
+    let (operator, lanes) = (Operator::new(value, f), Lanes::new(scan::active()));
     if let Some(op) = operator.builtin {
         operator.reduce_by(op, lanes, value)
     } else if lanes == full() {
@@ -58,7 +58,7 @@ pub fn reduce<T: Copy + Send + 'static>(value: T, f: impl Fn(T, T) -> T) -> T {
 #[inline(always)]
 pub fn inclusive_scan<T: Copy + Send + 'static>(value: T, f: impl Fn(T, T) -> T) -> T {
     let operator = Operator::new(value, f);
-    if Lanes(scan::active()) == full() {
+    if Lanes::new(scan::active()) == full() {
         operator.scan_first(full(), None, value)
     } else {
         cold_path();
@@ -79,7 +79,7 @@ pub fn inclusive_scan<T: Copy + Send + 'static>(value: T, f: impl Fn(T, T) -> T)
 #[inline(always)]
 pub fn exclusive_scan<T: Copy + Send + 'static>(value: T, initial: T, f: impl Fn(T, T) -> T) -> T {
     let operator = Operator::new(value, f);
-    if Lanes(scan::active()) == full() {
+    if Lanes::new(scan::active()) == full() {
         let through = operator.scan_first(full(), None, value);
         operator.exclude(full(), initial, value, through)
     } else {
@@ -156,7 +156,7 @@ impl<T: Copy + 'static, F: Fn(T, T) -> T> Operator<T, F> {
     #[inline(always)]
     fn reduce_by(&self, op: Op, lanes: Lanes, value: T) -> T {
         // SAFETY: only a 32-bit integer has a builtin, and any bits are one.
-        unsafe { map_chunks(&value, |chunk| scan::reduce(lanes.0, op, chunk)) }
+        unsafe { map_chunks(&value, |chunk| scan::reduce(lanes.bits(), op, chunk)) }
     }
 
     /// Gives the last of the `whole` wave its reduction. The other lanes get any value.

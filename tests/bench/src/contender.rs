@@ -67,6 +67,7 @@ pub(crate) const WITH: C = C::new::<TicketLock>("with", "with");
 pub(crate) const QUEUE: C = C::new::<ArrayQueueLock>("with, array queue", "queue");
 pub(crate) const PSEUDO: C = C::new::<PseudoLock>("with, pseudo lock", "pseudo");
 pub(crate) const COMBINE: C = C::new::<TicketLock>("combine", "combine");
+pub(crate) const MIXED: C = C::new::<TicketLock>("mixed: with in 1 wave of 8", "mixed");
 pub(crate) const WORKGROUP: C = C::new::<TicketLock>("combine_workgroup", "workgroup");
 pub(crate) const FLOOR: C = C::new::<()>("floor: one thread, no lock", "floor");
 pub(crate) const FETCH_INCR: C = C::new::<()>("fetch_incr", "fetch_incr");

@@ -180,6 +180,7 @@ pub(crate) fn all() -> Vec<Workload> {
     let keyed = &[
         who::WITH,
         who::COMBINE,
+        who::MIXED,
         who::EXPERT_TURNS,
         who::DIVERGENT_TURNS,
         who::EXPERT_REGISTER,

@@ -31,8 +31,10 @@ pub(super) fn codegen() -> Result<Outcome> {
 }
 
 pub(super) fn loom() -> Result<Outcome> {
-    shell::run(
-        cargo("test --quiet --package wavelock --test loom").env("RUSTFLAGS", "--cfg loom"),
-    )?;
+    // Models of private steps are unit tests, in modules of that name.
+    for tests in ["--test loom", "--lib models::"] {
+        let mut models = cargo(&format!("test --quiet --package wavelock {tests}"));
+        shell::run(models.env("RUSTFLAGS", "--cfg loom"))?;
+    }
     Ok(Outcome::Passed)
 }

@@ -3,10 +3,11 @@
 //! Loom's atomics are not `const` and do not fit in a word, so the locks keep their real layout
 //! and each address is mapped to a loom atomic on first use.
 
-use core::cell::RefCell;
+use core::cell::{Cell, RefCell};
 
 use loom::sync::atomic::{AtomicU32, AtomicU64};
-pub(super) use loom::{sync::atomic::fence, thread::yield_now, thread_local};
+use loom::thread::{self, ThreadId};
+pub(super) use loom::{sync::atomic::fence, thread_local};
 
 use super::std::{self, collections::HashMap, rc::Rc, vec::Vec};
 
@@ -49,6 +50,23 @@ macro_rules! shadow {
 shadow!(atomic32, NARROW, u32, AtomicU32);
 shadow!(atomic64, WIDE, u64, AtomicU64);
 
+/// Two waiters could yield to each other for ever, while the thread that they wait for stands still.
+/// So once the waiter has changed this often, the run ends on a fair schedule.
+const MAX_CHANGES: u32 = 4;
+
+// The last thread to yield, and how often that has changed.
+std::thread_local!(static WAITER: Cell<Option<(ThreadId, u32)>> = const { Cell::new(None) });
+
+pub(super) fn yield_now() {
+    let me = thread::current().id();
+    let changes = (WAITER.get()).map_or(0, |(last, changes)| changes + u32::from(last != me));
+    WAITER.set(Some((me, changes)));
+    if changes == MAX_CHANGES {
+        loom::skip_branch();
+    }
+    thread::yield_now();
+}
+
 /// `loom::model` for code that uses this crate, with at most `preemptions` forced switches.
 ///
 /// A word that does not start at zero must be accessed once before any thread is spawned.
@@ -58,6 +76,7 @@ pub fn model(preemptions: usize, body: impl Fn() + Send + Sync + 'static) {
     builder.check(move || {
         NARROW.set(Shadow::new());
         WIDE.set(Shadow::new());
+        WAITER.set(None);
         body();
     });
 }

@@ -18,8 +18,12 @@ use super::{Chunk, Level, MAX_LDS_BYTES, Op, Word, load_part};
 #[cfg_attr(not(loom), path = "native.rs")]
 pub(super) mod memory;
 
+pub(crate) type Mask = u64;
+
+pub(crate) const IS_GPU: bool = false;
 pub(crate) const LOCK_STEP: bool = false;
 pub(crate) const LANES_END_ALONE: bool = false;
+pub(crate) const SLOW_LINE_UPDATES: bool = false;
 pub(crate) const CONSTANT_MASK: Option<u64> = None;
 
 /// A float has `std`'s methods.
@@ -116,6 +120,11 @@ pub(crate) fn shuffle(_lanes: u64, chunk: Chunk, _from: u32) -> Chunk {
 
 pub(crate) use shuffle as read_lane;
 
+pub(crate) fn read_number(lanes: u64, number: u32, from: u32) -> u32 {
+    // SAFETY: every lane passes a number.
+    unsafe { read_lane(lanes, Chunk::new(number), from).assume_init() }
+}
+
 pub(crate) const ROW: u32 = 1;
 
 pub(crate) fn other_half(chunk: Chunk, _half: u32) -> Chunk {
@@ -128,6 +137,10 @@ pub(crate) fn from_below(chunk: Chunk, _step: u32) -> (Chunk, bool) {
 
 pub(crate) fn is_private(_address: *const u8) -> bool {
     false
+}
+
+pub(crate) fn is_global(_address: *const u8) -> bool {
+    true
 }
 
 pub(crate) use core::ptr::write as write_lds;
@@ -180,6 +193,13 @@ pub(crate) fn launch_lds() -> *mut u8 {
 pub(crate) fn clock_ns(_from_ticks: impl FnOnce(u64) -> u64) -> u64 {
     static START: LazyLock<Instant> = LazyLock::new(Instant::now);
     START.elapsed().as_nanos() as u64
+}
+
+pub(crate) fn limit_registers() {}
+
+/// Nothing here needs the bits themselves.
+pub(crate) fn freeze(_chunk: Chunk) -> u32 {
+    0
 }
 
 pub(crate) fn end_wave() {

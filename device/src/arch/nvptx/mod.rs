@@ -10,8 +10,15 @@ use core::{
 
 use super::{Chunk, Level, Op, Word, ops::lds_selector};
 
+/// A bit for each lane of a wave.
+pub(crate) type Mask = u32;
+
+pub(crate) const IS_GPU: bool = true;
 pub(crate) const LOCK_STEP: bool = false;
 pub(crate) const LANES_END_ALONE: bool = true;
+
+/// An H100 makes one in about a nanosecond.
+pub(crate) const SLOW_LINE_UPDATES: bool = false;
 
 /// A collective whose mask is in a register comes with up to three more, to check it.
 pub(crate) const CONSTANT_MASK: Option<u64> = Some(u32::MAX as u64);
@@ -39,7 +46,7 @@ intrinsics! {
     #[link_name = "llvm.nvvm.read.ptx.sreg.globaltimer"]
     safe fn global_timer() -> u64;
     #[link_name = "llvm.nvvm.isspacep.global"]
-    safe fn is_global(at: *const u8) -> bool;
+    pub(crate) safe fn is_global(at: *const u8) -> bool;
     #[link_name = "llvm.nvvm.isspacep.shared"]
     safe fn is_shared(at: *const u8) -> bool;
     #[link_name = "llvm.nvvm.isspacep.local"]
@@ -207,7 +214,20 @@ pub(crate) fn rank(mask: u64) -> u32 {
 
 #[inline(always)]
 pub(crate) fn active() -> u64 {
-    active_mask().into()
+    let mut mask = active_mask();
+    // Before each collective, ptxas checks that its lanes are converged. That is one branch if it
+    // takes the mask for uniform, which it does only after this detour. For any other mask it first
+    // compares those of all lanes, and that takes several times as long as the collective.
+    #[allow(named_asm_labels)] // PTX scopes a label to its braces.
+    // SAFETY: it changes nothing.
+    unsafe {
+        asm!(
+            "{{ .reg .pred some; setp.ne.b32 some, {0}, -1; @some bra done; mov.b32 {0}, -1; done: }}",
+            inout(reg32) mask,
+            options(pure, nomem),
+        );
+    }
+    mask.into()
 }
 
 #[inline(always)]
@@ -222,9 +242,7 @@ pub(crate) fn ballot(lanes: u64, vote: bool) -> u64 {
 
 #[inline(always)]
 pub(crate) fn sync(lanes: u64) {
-    if !is_alone(lanes) {
-        warp_sync(lanes as u32);
-    }
+    warp_sync(lanes as u32);
 }
 
 #[inline(always)]
@@ -233,6 +251,12 @@ pub(crate) fn shuffle(lanes: u64, chunk: Chunk, from: u32) -> Chunk {
 }
 
 pub(crate) use shuffle as read_lane;
+
+#[inline(always)]
+pub(crate) fn read_number(lanes: u64, number: u32, from: u32) -> u32 {
+    // SAFETY: every lane passes a number.
+    unsafe { read_lane(lanes, Chunk::new(number), from).assume_init() }
+}
 
 #[inline(always)]
 pub(crate) fn is_private(address: *const u8) -> bool {
@@ -336,6 +360,23 @@ unsafe fn known_shared<T>(address: *mut T) -> *mut T {
 #[inline(always)]
 pub(crate) fn clock_ns(_from_ticks: impl FnOnce(u64) -> u64) -> u64 {
     global_timer()
+}
+
+/// Asks that the calling kernel take no more registers than a workgroup of any size can have.
+/// `wavelock-build` looks for this comment.
+#[inline(always)]
+pub(crate) fn limit_registers() {
+    // SAFETY: it is a comment.
+    unsafe { asm!("// wavelock: limit registers", options(nomem, nostack)) }
+}
+
+/// Makes any bits, padding included, a number.
+#[inline(always)]
+pub(crate) fn freeze(chunk: Chunk) -> u32 {
+    let bits;
+    // SAFETY: a register may hold anything, and comes back as some number.
+    unsafe { asm!("mov.b32 {}, {};", out(reg32) bits, in(reg32) chunk, options(pure, nomem)) };
+    bits
 }
 
 #[inline(always)]

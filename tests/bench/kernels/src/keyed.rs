@@ -4,7 +4,7 @@ use wavelock::{
     Mutex,
     atomic::{Atomic, Ordering::Relaxed},
     grid::StrideMut,
-    kernel,
+    kernel, wave,
 };
 
 use crate::{
@@ -40,6 +40,10 @@ fn section<const WORDS: usize>(value: &mut [u64; WORDS], id: u32) -> u64 {
 keyed!(with_keyed, 1, |cell, id| cell
     .with(|value| section(value, id)));
 keyed!(combine_keyed, 1, |cell, id| cell.combine(id, section));
+keyed!(mixed_keyed, 1, |cell, id| match id / wave::size() % 8 {
+    0 => cell.with(|value| section(value, id)),
+    _ => cell.combine(id, section),
+});
 
 // The kernels that count hand-overs are for the simulator.
 #[cfg(target_arch = "amdgpu")]

@@ -2,7 +2,7 @@
 
 #![no_std]
 
-use wavelock::{Mutex, atomic::Atomic, kernel, workgroup};
+use wavelock::{GridBarrier, Mutex, atomic::Atomic, kernel, workgroup};
 
 #[inline(always)]
 fn work(value: &mut u64) {
@@ -97,4 +97,10 @@ pub fn tiled(
         near[1023 - wavelock::workgroup::thread_index()],
         wavelock::atomic::Ordering::Relaxed,
     );
+}
+
+/// The grid meets `phases` times.
+#[kernel]
+pub fn meet(barrier: &GridBarrier, phases: u32) {
+    (0..phases).for_each(|_| barrier.wait());
 }

@@ -222,6 +222,30 @@ pub fn meet_late(barrier: &GridBarrier, gave_up: &Latch, met: &Atomic<u64>, righ
     );
 }
 
+/// Meets once for each of `met`. A quarter of the workgroups wait as long as it takes, and the rest
+/// try again and again, each time for a little longer.
+#[kernel]
+pub fn meet_impatiently(
+    barrier: &GridBarrier,
+    met: &[Atomic<u64>],
+    salt: u32,
+    right: &Atomic<u64>,
+) {
+    for (phase, met) in (salt..).zip(met) {
+        met.fetch_add(1, Relaxed);
+        let dice = (workgroup::index() as u32 + 77 * phase).wrapping_mul(0x9e37_79b9) >> 20;
+        let mut nanos = if dice < 1024 {
+            u64::MAX
+        } else {
+            u64::from(dice % 512)
+        };
+        while barrier.wait_timeout(Duration::from_nanos(nanos)).is_err() {
+            nanos += nanos / 4 + 50;
+        }
+        right.fetch_add((met.load(Relaxed) == grid::size() as u64).into(), Relaxed);
+    }
+}
+
 /// Waits for `micros` at a barrier that the first `absent` workgroups skip, and counts the threads
 /// that run on, by the outcome.
 #[kernel]

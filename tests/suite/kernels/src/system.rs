@@ -33,7 +33,7 @@ impl Common {
     /// Adds to both, if the readers' totals are equal.
     #[inline(always)]
     pub fn add(&self) {
-        self.mutex.with(add);
+        self.mutex.combine((), |totals, ()| add(totals));
         if self.rwlock.read(|&[a, b, c]| a == b && b == c) {
             self.rwlock.write(add);
         }

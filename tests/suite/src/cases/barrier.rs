@@ -57,7 +57,7 @@ pub(super) const CASES: &[Case] = &[
         grid_barrier_drains_every_wave,
         "stores and adds in flight land before it opens"
     )
-    .shapes(shapes![5 x 97, 1 x 1, 24 x 1, 3 x 512])
+    .shapes(shapes![5 x 97, 1 x 1, 24 x 1, 3 x 512, 33 x 2, 75 x 3])
     .hardware_shapes(RESIDENT),
     case!(
         grid_barrier_refuses_one_too_many,
@@ -69,6 +69,13 @@ pub(super) const CASES: &[Case] = &[
         grid_barrier_survives_a_timeout,
         "workgroups give up, and then all meet"
     )
+    .shapes(shapes![5 x 97, 75 x 1])
+    .hardware_shapes(RESIDENT),
+    case!(
+        grid_barrier_with_impatient_workgroups,
+        "some give up and come back while others arrive"
+    )
+    .shapes(shapes![75 x 1, 5 x 70])
     .hardware_shapes(RESIDENT),
     case!(
         grid_barrier_too_large_times_out,
@@ -241,6 +248,15 @@ fn grid_barrier_survives_a_timeout(trial: &Trial) -> Result<Tally> {
     let (met, right) = (trial.zeroed_object()?, trial.zeroed_object()?);
     trial.launch(kernels::meet_late(&barrier, &gave_up, &met, &right))?;
     Ok(Tally::new(trial.threads(), right.read()?.into_inner()))
+}
+
+fn grid_barrier_with_impatient_workgroups(trial: &Trial) -> Result<Tally> {
+    const PHASES: u32 = 6;
+    let (barrier, met) = (trial.zeroed_object()?, trial.array(PHASES as usize)?);
+    let (right, salt) = (trial.zeroed_object()?, trial.seed as u32);
+    trial.launch(kernels::meet_impatiently(&barrier, &met, salt, &right))?;
+    let expected = trial.threads() * PHASES as usize;
+    Ok(Tally::new(expected, right.read()?.into_inner()))
 }
 
 fn grid_barrier_too_large_times_out(trial: &Trial) -> Result<Tally> {

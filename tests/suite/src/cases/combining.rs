@@ -18,7 +18,7 @@ pub(super) const CASES: &[Case] = &[
         "each lane gets its own closure's result"
     )
     .lock::<TicketLock>(),
-    case!(combine<_>, "one lane applies the requests of its wave").shapes(PARTIAL),
+    case!(combine<_>, "every thread makes a request of one mutex").shapes(PARTIAL),
     case!(
         combine_divergent_lanes<_>,
         "a random half of the lanes make a request"

@@ -17,6 +17,7 @@ mod panics;
 mod rwlock;
 mod scans;
 mod semaphore;
+mod serving;
 mod several;
 mod sharing;
 mod steps;
@@ -37,6 +38,7 @@ const MODULES: &[&[Case]] = &[
     workgroups::CASES,
     transitive::CASES,
     combining::CASES,
+    serving::CASES,
     misuse::CASES,
     panics::CASES,
     several::CASES,

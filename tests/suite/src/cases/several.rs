@@ -19,6 +19,12 @@ pub(super) const CASES: &[Case] = &[
     .shapes(shapes![3 x 97])
     .hardware_shapes(ONE_EACH),
     case!(
+        with_both_on_few_accounts<_>,
+        "a wave takes each of a dozen locks once, for all its lanes"
+    )
+    .shapes(shapes![3 x 97])
+    .hardware_shapes(shapes![33 x 128]),
+    case!(
         with_both_crosswise,
         "the lanes of a wave want the same pairs in both orders"
     ),
@@ -96,6 +102,12 @@ fn many(trial: &Trial) -> usize {
 
 fn with_both_random_pairs<L: Lock>(trial: &Trial) -> Result<Tally> {
     transfers(trial, (many(trial), 2), |accounts, refused| {
+        kernels::transfer::<L>(accounts, refused)
+    })
+}
+
+fn with_both_on_few_accounts<L: Lock>(trial: &Trial) -> Result<Tally> {
+    transfers(trial, (12, 2), |accounts, refused| {
         kernels::transfer::<L>(accounts, refused)
     })
 }

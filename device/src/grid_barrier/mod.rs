@@ -1,18 +1,21 @@
 //! A barrier for the whole grid.
 
+mod tree;
+
 use core::time::Duration;
 
+use self::tree::{Arrival, Member, Tree};
 use crate::{
     DeviceData, TimedOut,
-    arch::LIBRARY_LDS,
+    arch::{self, LIBRARY_LDS},
     atomic::{
         Atomic,
-        Ordering::{Acquire, Relaxed, Release},
+        Ordering::{Acquire, Relaxed},
         fence,
     },
     grid,
     scope::{Agent, Workgroup},
-    wait::{Poll, watch, watch_timeout},
+    wait::{watch, watch_timeout},
     workgroup,
 };
 
@@ -20,6 +23,9 @@ use crate::{
 ///
 /// What a thread wrote before the barrier is visible to every thread after it. All-zero bytes are
 /// a barrier, for a grid of any size; one kernel uses it at a time.
+///
+/// On AMD the workgroups meet in a tree of counters, each in a cache line of its own, so a barrier
+/// takes about 4 KiB.
 ///
 /// Pass it to the kernel as an argument, alone or in a struct. The host then refuses a grid whose
 /// workgroups do not all fit on the GPU at once. It cannot know of one in a `static`.
@@ -47,32 +53,26 @@ use crate::{
 #[derive(Debug, Default)]
 #[repr(transparent)]
 pub struct GridBarrier {
-    /// The shares of the workgroups that have arrived. Those of a whole grid add up to `SENSE`,
-    /// so the last flips that bit and leaves the rest zero, and nobody has to reset anything.
-    state: Atomic<u32>,
+    tree: Tree,
 }
 
-// SAFETY: it is one atomic.
+// SAFETY: it is atomics and padding.
 unsafe impl DeviceData for GridBarrier {
     const SYSTEM_SCOPE: bool = false;
     const NEEDS_RESIDENT_GRID: bool = true;
     crate::data::fingerprint!("GridBarrier");
 }
 
-const SENSE: u32 = 1 << 31;
-
 impl GridBarrier {
     /// Creates a barrier.
     pub const fn new() -> Self {
-        Self {
-            state: Atomic::new(0),
-        }
+        Self { tree: Tree::new() }
     }
 
     /// Blocks until every thread of the grid has made this call.
     #[inline(always)]
     pub fn wait(&self) {
-        self.meet(|before| watch(|| self.poll(before)));
+        self.meet(|arrival| watch(|| arrival.poll()));
     }
 
     /// Like [`wait`](Self::wait), but after its first thread's `timeout` a workgroup gives up, as
@@ -84,9 +84,9 @@ impl GridBarrier {
         let gave_up = unsafe {
             Atomic::<u32, Workgroup>::from_ptr(workgroup::uninit_lds::<u32, LIBRARY_LDS>())
         };
-        self.meet(|before| {
-            let late = watch_timeout(timeout, || self.poll(before)).is_err();
-            gave_up.store((late && self.withdraw(before)).into(), Relaxed);
+        self.meet(|arrival| {
+            let late = watch_timeout(timeout, || arrival.poll()).is_err();
+            gave_up.store((late && arrival.withdraw()).into(), Relaxed);
         });
         match gave_up.load(Relaxed) {
             0 => Ok(()),
@@ -94,53 +94,22 @@ impl GridBarrier {
         }
     }
 
-    /// Has the first thread arrive for the workgroup, and `wait` from the state that it found.
+    /// Has the first thread arrive for the workgroup, and `wait`.
     #[inline(always)]
-    fn meet(&self, wait: impl FnOnce(u32)) {
+    fn meet(&self, wait: impl FnOnce(Arrival<'_>)) {
+        let member = Member {
+            index: workgroup::index() as u32,
+            of: grid::workgroups() as u32,
+        };
         workgroup::barrier();
         if workgroup::is_leader() {
-            wait(self.state.fetch_add(share(), Release));
-            // Pairs with the release above, in every workgroup. The barrier passes it on.
+            wait(match Tree::leaves_for(member.of) {
+                Some(leaves) if arch::SLOW_LINE_UPDATES => self.tree.arrive_at_leaf(member, leaves),
+                _ => self.tree.arrive_at_root(member),
+            });
+            // Pairs with each workgroup's release as it arrives. The barrier passes it on.
             fence::<Agent>(Acquire);
         }
         workgroup::barrier();
-    }
-
-    /// One thread in a workgroup polls, which is few enough to need no sleep.
-    #[inline(always)]
-    fn poll(&self, before: u32) -> Poll {
-        let has_opened = |state: u32| (state ^ before) & SENSE != 0;
-        // The last to arrive need not look, and the others should not until their add is done:
-        // a load right behind it would double the queue at the busiest moment.
-        match has_opened(before.wrapping_add(share())) || has_opened(self.state.load(Relaxed)) {
-            true => Poll::Ready(()),
-            false => Poll::Sleep(0),
-        }
-    }
-
-    /// Takes this workgroup's share back, unless the barrier opens first.
-    #[inline(always)]
-    fn withdraw(&self, before: u32) -> bool {
-        let mut state = self.state.load(Relaxed);
-        while (state ^ before) & SENSE == 0 {
-            let without = state.wrapping_sub(share());
-            match self
-                .state
-                .compare_exchange(state, without, Relaxed, Relaxed)
-            {
-                Ok(_) => return true,
-                Err(seen) => state = seen,
-            }
-        }
-        false
-    }
-}
-
-/// What the calling workgroup adds when it arrives.
-#[inline(always)]
-fn share() -> u32 {
-    match workgroup::id() {
-        [0, 0, 0] => SENSE.wrapping_sub(grid::workgroups() as u32 - 1),
-        _ => 1,
     }
 }
