@@ -85,6 +85,9 @@ pub(crate) enum Event<'a> {
     Sleep,
     /// The wave reads a clock.
     Clock,
+    /// The wave compares a result of an atomic with something else. This is a hash of that result
+    /// and the instruction. It is only said while the hang detector has atomics followed.
+    Compare(u64),
     /// The wave has computed for a while.
     Compute,
     /// The wave has changed its scratch memory.

@@ -129,12 +129,24 @@ impl Site {
         let at = self.frames.iter().position(|it| std::ptr::eq(it, source));
         let (inner, outer) = self.frames.split_at(at.unwrap_or(0));
         if let Some(callee) = inner.last() {
-            writeln!(f, "{gutter} | inside {}", callee.function)?;
+            writeln!(
+                f,
+                "{gutter} | inside {}",
+                without_generics(&callee.function)
+            )?;
         }
         let callers = outer[1..].iter().filter(|it| !it.library && it.line != 0);
         for caller in callers {
             writeln!(f, "{gutter} | inlined into {} at {caller}", caller.function)?;
         }
         Ok(())
+    }
+}
+
+/// A function's name without its generic arguments, which can fill several lines.
+fn without_generics(function: &str) -> &str {
+    match function.split_once('<') {
+        Some((name, _)) if !name.is_empty() && !name.ends_with("operator") => name,
+        _ => function,
     }
 }

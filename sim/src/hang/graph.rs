@@ -10,7 +10,7 @@
 
 use std::ops::Range;
 
-use super::claims::Claims;
+use super::claims::{Abandoned, Claims, with_queues};
 use super::poll::{Poll, Spin};
 use super::{Absent, Resident};
 use crate::event::{Origin, WaveId};
@@ -70,29 +70,32 @@ enum Reason {
 
 type Edge = (usize, Reason);
 
-pub(super) struct Graph<'a> {
+pub(super) struct Graph {
     /// In the order of their waves.
     parties: Vec<Party>,
     /// By [word](WaveId::key_of).
     holders: AddressMap<Vec<Edge>>,
     writers: AddressMap<Vec<Edge>>,
-    abandoned: &'a AddressMap<Origin>,
+    abandoned: AddressMap<Abandoned>,
     waves: usize,
     absent: Absent,
 }
 
-impl<'a> Graph<'a> {
+impl Graph {
     pub(super) fn new(
         mut waves: Vec<Stuck>,
         absent: Absent,
-        abandoned: &'a AddressMap<Origin>,
+        abandoned: &AddressMap<Abandoned>,
         mut rehearse: impl FnMut(WaveId, &[Poll]) -> Future,
     ) -> Self {
         let mut graph = Self {
             parties: waves.iter().flat_map(parties).collect(),
             holders: AddressMap::default(),
             writers: AddressMap::default(),
-            abandoned,
+            abandoned: with_queues(
+                abandoned,
+                waves.iter().map(|it| (it.resident.id, it.claims)),
+            ),
             waves: waves.len(),
             absent,
         };
@@ -134,8 +137,11 @@ impl<'a> Graph<'a> {
         if let Some(cycle) = by_holders().or_else(|| self.cycle(true, true)) {
             return self.explain(&cycle);
         }
-        // An atomic that keeps failing waits for a holder, and a holder has been resident.
-        let waits_for_news = |party: &&Party| matches!(party.wait, Wait::Poll { takes: false, .. });
+        // Whoever waits for a lock waits for a holder, and a holder has been resident.
+        let waits_for_news = |party: &&Party| {
+            matches!(party.wait, Wait::Poll { takes: false, .. })
+                && !self.abandoned(party).is_some_and(|word| word.is_lock)
+        };
         if self.absent.waiting_workgroups > 0
             && let Some(party) = self.parties.iter().find(waits_for_news)
         {
@@ -150,6 +156,11 @@ impl<'a> Graph<'a> {
             Some(cycle) => self.explain(&cycle),
             None => self.dead_end(livelock),
         }
+    }
+
+    /// What a wave that has ended left undone at the word that `party` polls.
+    fn abandoned(&self, party: &Party) -> Option<&Abandoned> {
+        self.abandoned.get(&party.id.key_of(party.address()?))
     }
 
     /// The parties of the waves in this range.
@@ -311,11 +322,12 @@ impl<'a> Graph<'a> {
             let hint = "make every wave signal the barrier before it waits for it";
             return self.parties[0].hang(Hang::DivergentBarrier, detail, hint);
         };
-        let abandoned = self.parties.iter().find_map(|party| match party.wait {
-            Wait::Poll { address, takes } if takes => Some((party, self.abandoned.get(&address)?)),
-            _ => None,
+        let abandoned = self.parties.iter().find_map(|party| {
+            let word = self.abandoned(party)?;
+            let is_lock = word.is_lock || matches!(party.wait, Wait::Poll { takes: true, .. });
+            Some((party, word.taken.filter(|_| is_lock)?))
         });
-        if let Some((party, &holder)) = abandoned {
+        if let Some((party, holder)) = abandoned {
             let detail = "the lanes that took this word last have ended without giving it back";
             let hint = "unlock on every path, early returns included";
             return party.hang(Hang::EachOther, detail, hint).and(holder);
@@ -345,7 +357,7 @@ impl<'a> Graph<'a> {
                 "check the loop's condition",
             ),
             _ if livelock => (
-                "every wave that is left takes a lock again and again, to look for a change that none of them will make",
+                "every wave that is left changes only a lock or a count, while it looks for a change that none of them will make",
                 "check that whoever finishes the work also tells the waiters to stop",
             ),
             _ => (

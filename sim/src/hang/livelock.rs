@@ -3,8 +3,9 @@
 //! Now and then a *probe* watches the run, until it sees progress: data that takes a value it has
 //! not had, a wave that starts or ends, or one that reads the clock. A word that atomics update is
 //! not data, as a ticket lock counts up for ever. So the state of a wave is compared without the
-//! registers that depend on an atomic's result. A loop that counts its rounds never repeats, so it
-//! gets much longer to give up, and must be seen to branch on what it reads.
+//! registers that depend on an atomic's result, and such a result is progress only when a new one
+//! is compared with a limit. A loop that counts its rounds never repeats, so it gets much longer to
+//! give up, and must be seen to branch on what it reads.
 
 use std::collections::BTreeMap;
 
@@ -20,6 +21,8 @@ const PATIENCE: u64 = 3_000_000;
 const PATIENCE_WITH_COUNTERS: u64 = 20_000_000;
 /// A run that writes more words and values than this is making progress.
 const MAX_VALUES: usize = 4096;
+/// The same for what it compares. A waiter may look at its place in a queue of all resident waves.
+const MAX_COMPARISONS: usize = 1 << 15;
 /// The most states that are remembered of one wave.
 const MAX_STATES: usize = 1024;
 /// How often each wave must come back to an earlier state, or repeat a poll.
@@ -36,6 +39,7 @@ pub(super) struct Probe {
     stored: AddressMap<u64>,
     /// A hash of each word of data with each value that it has taken.
     values: AddressMap<()>,
+    comparisons: AddressMap<()>,
     waves: BTreeMap<WaveId, Rounds>,
 }
 
@@ -52,6 +56,8 @@ struct Rounds {
     /// takes two, and a counter that hands out work only one.
     writer: Option<u64>,
     locks: bool,
+    /// Whether it gets the old value of a word that it changes. If not, it takes no lock.
+    takes: bool,
     states: AddressMap<()>,
     recurrences: u64,
     passed_barrier: u64,
@@ -65,6 +71,7 @@ impl Probe {
             changed_words: AddressMap::default(),
             stored: AddressMap::default(),
             values: AddressMap::default(),
+            comparisons: AddressMap::default(),
             waves: BTreeMap::new(),
         }
     }
@@ -86,6 +93,12 @@ impl Probe {
             | Event::Store { access, .. }
             | Event::Update { access, .. } => access,
             Event::Clock => return true,
+            Event::Compare(comparison) => {
+                if self.comparisons.insert(comparison, ()).is_none() {
+                    self.news = now.instructions;
+                }
+                return self.comparisons.len() > MAX_COMPARISONS;
+            }
             Event::Sleep => {
                 self.waves.entry(id).or_default().waits = true;
                 return false;
@@ -108,6 +121,7 @@ impl Probe {
             wave.repeats += 1;
         } else if access.changes_memory() {
             wave.locks |= *wave.writer.get_or_insert(access.origin.pc) != access.origin.pc;
+            wave.takes |= matches!(event, Event::Update { returns: true, .. });
             if wave.recurrences < RECURRENCES {
                 if wave.states.len() == MAX_STATES {
                     wave.states.clear();
@@ -156,23 +170,26 @@ impl Probe {
         mut waves: impl Iterator<Item = (WaveId, bool)>,
         instructions: u64,
     ) -> bool {
-        let (mut any_locks, quiet) = (false, instructions - self.news);
+        let (mut any_writes, quiet) = (false, instructions - self.news);
         let is_stuck = |(id, at_barrier)| match self.waves.get(&id) {
             _ if at_barrier && !self.passes_barriers(id, instructions) => true,
             Some(wave) if wave.writer.is_some() => {
-                any_locks = true;
+                any_writes = true;
                 let polls = self.spin(id, instructions).unwrap_or_default().polls;
                 let repeats = wave.recurrences >= RECURRENCES && !polls.is_empty();
                 let persists = quiet > PATIENCE_WITH_COUNTERS
                     && wave.repeats >= POLLS
                     && polls.iter().any(Poll::steers);
-                wave.locks && (repeats || persists)
+                match wave.takes {
+                    true => wave.locks && (repeats || persists),
+                    false => repeats,
+                }
             }
             Some(wave) if wave.waits => wave.repeats >= POLLS,
             // It follows a leader of its workgroup, from barrier to barrier.
             _ => self.passes_barriers(id, instructions),
         };
-        quiet > PATIENCE && waves.all(is_stuck) && any_locks
+        quiet > PATIENCE && waves.all(is_stuck) && any_writes
     }
 
     /// The reads of a wave that never see anything new: its condition, and not its lock.

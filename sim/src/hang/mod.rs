@@ -12,7 +12,7 @@ mod stall;
 
 use std::time::Duration;
 
-use claims::Claims;
+use claims::{Abandoned, Claims};
 pub(crate) use graph::Future;
 use graph::{Graph, Stuck};
 use livelock::Probe;
@@ -38,7 +38,7 @@ pub(crate) struct Detector {
     probe: Option<Probe>,
     /// The instruction count from which to wait for the next probe.
     probed: u64,
-    abandoned: AddressMap<Origin>,
+    abandoned: AddressMap<Abandoned>,
 }
 
 #[derive(Default)]
@@ -114,14 +114,17 @@ impl Detector {
                 if self.abandoned.len() >= MAX_ABANDONED {
                     self.abandoned.clear();
                 }
-                self.abandoned.extend(wave.claims.taken());
+                let words = wave.claims.abandoned();
+                (self.abandoned).extend(words.map(|(address, it)| (id.key_of(address), it)));
                 wave.ended = true;
                 self.live_waves -= 1;
                 self.progressed(now.instructions, now.cycles);
                 self.end_probe(now.instructions);
             }
             _ => {
-                if let Some(stall) = &mut self.stall {
+                if let Some(stall) = &mut self.stall
+                    && !matches!(event, Event::Compare(_))
+                {
                     stall.study(&mut wave.watch, event, now, siblings);
                 }
                 if let Some(probe) = &mut self.probe

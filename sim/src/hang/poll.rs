@@ -18,6 +18,7 @@ pub(crate) struct Poll {
     pub(super) words: Vec<(u64, u64)>,
     /// Whether it is an atomic that tries to take a lock.
     pub(super) takes: bool,
+    pub(super) is_atomic: bool,
     pub(super) of_host: bool,
     signature: u64,
     usage: Option<Rc<Usage>>,
@@ -76,6 +77,7 @@ impl Reads {
                 origin: access.origin,
                 words: touches.map(|it| (it.address, it.lanes)).collect(),
                 takes,
+                is_atomic: access.atomicity.is_atomic(),
                 of_host: access.memory == Shared::Host,
                 signature: access.signature,
                 usage: match event {

@@ -231,8 +231,14 @@ impl View<'_> {
     }
 
     pub(super) fn spin(&self, watch: &Option<Box<Watch>>) -> Option<Spin> {
-        self.current(watch).map(|watch| Spin {
-            polls: watch.reads.polls(|_| true),
+        let watch = self.current(watch)?;
+        let mut polls = watch.reads.polls(|_| true);
+        // Beside an atomic, a plain load only fetches something that the loop needs.
+        if polls.iter().any(|poll| poll.is_atomic) {
+            polls.retain(|poll| poll.is_atomic);
+        }
+        Some(Spin {
+            polls,
             lanes: watch.active,
         })
     }

@@ -167,6 +167,9 @@ impl<'t, 'a> Turn<'t, 'a> {
             .saturating_add(instructions * wave.cycles_per_instruction);
         // A vector instruction takes longer to simulate for each 32 lanes.
         wave.work += instructions * u64::from(1 + wave.registers.exec().count_ones() / 32);
+        while let Some(comparison) = self.wave().flow.comparisons.pop() {
+            self.emit(Event::Compare(comparison));
+        }
         effect
     }
 

@@ -11,11 +11,13 @@
 //! 1. it completes: at a wait, or at the wait for a write-back (`order`);
 //! 2. its wave releases, with a barrier or an atomic write, and the other wave acquires that, with
 //!    the barrier or an atomic read that has completed; or a chain of such steps;
-//! 3. for a write and a later read, each cache on the reader's path is invalidated.
+//! 3. for a write and a later read, each cache on the reader's path is invalidated. A lock that is
+//!    taken with a compare-and-swap needs that for all that it guards, as it shows the acquire.
 //!
 //! A wave is one thread here, as its lanes run in lock step. They race only within one instruction.
 //! Placement plays no part: two workgroups count as being as far apart as the chip allows.
 
+mod check;
 mod clock;
 mod order;
 mod record;
@@ -26,13 +28,14 @@ mod suspects;
 
 use std::rc::{Rc, Weak};
 
+use check::Check;
 use order::Order;
 use record::{Kind, Knowledge, Record, Release, Serial};
-use shadow::{Class, Entry, Overflow, Page, Shadow, WORD};
-use suspects::{Cause, Suspects, Verdict};
+use shadow::{Class, Entry, Overflow, Shadow, WORD};
+use suspects::Suspects;
 
 use crate::caches::Level;
-use crate::event::{Access, Barrier, Event, Evidence, Outcome, Shared, Touch, UpdateKind, WaveId};
+use crate::event::{Access, Barrier, Event, Outcome, Shared, Touch, UpdateKind, WaveId};
 use crate::isa::Usage;
 use crate::problem::Problem;
 use crate::target::{Middle, Scope};
@@ -203,7 +206,14 @@ impl Detector {
         }
         let record = order.issue(access, operation.kind, operation.returns, operation.usage);
         let acquires = operation.returns && access.atomicity.is_atomic();
+        if acquires {
+            let swaps = access.touches.iter().any(|it| it.outcome != Outcome::Read);
+            order.set_locked(id.index as usize, operation.is_compare_swap && swaps);
+        }
         let mut check = Check {
+            is_guarded: reach == Scope::Agent
+                && !access.atomicity.is_atomic()
+                && order.is_locked(id.index as usize),
             order,
             suspects: &mut self.suspects,
             operation,
@@ -259,137 +269,6 @@ fn entries(record: &Rc<Record>, touch: &Touch, size: u8) -> impl Iterator<Item =
         };
         (touch.address / WORD + index, entry)
     })
-}
-
-/// Checks the words of one instruction against the shadow, and records them there.
-struct Check<'a> {
-    order: &'a Order,
-    suspects: &'a mut Suspects,
-    operation: Operation<'a>,
-    /// Whether it is atomic for every wave that can reach its memory.
-    covers_all: bool,
-    is_global: bool,
-}
-
-impl Check<'_> {
-    #[inline]
-    fn word(&mut self, page: &mut Page, word: u64, new: Entry, writes: bool, room: &mut Overflow) {
-        let Record {
-            kind, atomicity, ..
-        } = *new.record;
-        if kind == Kind::Store && !atomicity.is_atomic() && new.lanes[0] != new.lanes[1] {
-            self.lanes_together(page, word, &new);
-        }
-        // A store that is unlikely to be atomic still raises no alarm against atomic loads.
-        let may_cover_all = atomicity.scope == Some(Scope::Agent) || !self.is_global;
-        let ignores_polls = may_cover_all && atomicity.scope > Some(Scope::Wave);
-        for class in Class::ALL {
-            let can_conflict = (writes || class.writes())
-                && !(self.covers_all && class.is_atomic())
-                && !(ignores_polls && class == Class::AtomicReads);
-            if can_conflict && let Some(slot) = page.get(class, word) {
-                slot.retain(|old| self.pair(word, (old, class.writes()), (&new, writes)));
-            }
-        }
-
-        let class = match (self.covers_all, writes) {
-            (false, false) => Class::Reads,
-            (false, true) => Class::Writes,
-            (true, false) => Class::AtomicReads,
-            (true, true) => Class::AtomicWrites,
-        };
-        let precedes = |old: &Entry, new: &Entry| {
-            self.order
-                .gap(&old.record, &new.record, Level::Memory)
-                .is_none()
-        };
-        let slot = page.slot(class, word);
-        if class == Class::AtomicWrites && self.operation.returns {
-            slot.read_by(&new);
-        }
-        slot.push(new, room, self.is_global, precedes);
-    }
-
-    /// Checks two accesses of which one writes, and says whether the older is still needed.
-    #[inline]
-    fn pair(
-        &mut self,
-        word: u64,
-        (old, old_writes): (&mut Entry, bool),
-        (new, new_writes): (&Entry, bool),
-    ) -> bool {
-        if !old.overlaps(new) {
-            return true;
-        }
-        let (earlier, later) = (&*old.record, &*new.record);
-        let overwrites = new_writes && !later.atomicity.is_atomic();
-        let level = match old_writes {
-            true => self.operation.level,
-            false => Level::Memory,
-        };
-        let cause = if Rc::ptr_eq(&old.record, &new.record) {
-            (overwrites && old.bytes & new.bytes != 0).then_some(Cause::SameInstruction)
-        } else {
-            self.order.gap(earlier, later, level).map(Cause::Unordered)
-        };
-        if let Some(cause) = cause {
-            let Some(verdict) = judge(earlier, later) else {
-                return true;
-            };
-            self.suspects
-                .add(word, (old, old_writes), (new, new_writes), cause, verdict);
-            // One report is enough. A release has to stay for those who acquire it.
-            if !new_writes || (old_writes && !overwrites) {
-                return true;
-            }
-        } else if !overwrites {
-            return true;
-        }
-        // Whatever races with these bytes of the older access now races with the newer one.
-        (old.bytes, old.whole) = (old.bytes & !new.bytes, false);
-        old.bytes != 0
-    }
-
-    /// Checks a plain store of several lanes to one address.
-    ///
-    /// If the whole wave stores one value, it cannot matter which lane wins, unless they all
-    /// meant to update the word: `*total += 1`.
-    fn lanes_together(&mut self, page: &mut Page, word: u64, new: &Entry) {
-        let by_several = |old: &Entry| {
-            old.record.wave == new.record.wave && old.overlaps(new) && old.lanes[0] != old.lanes[1]
-        };
-        let reads = page.get(Class::Reads, word);
-        if self.operation.unanimous && !reads.is_some_and(|it| it.entries().iter().any(by_several))
-        {
-            return;
-        }
-        let [first, last] = new.lanes;
-        let part = |lanes| Entry {
-            lanes,
-            ..new.clone()
-        };
-        let (winner, losers) = (part([last, last]), part([first, last - 1]));
-        if let Some(verdict) = judge(&new.record, &new.record) {
-            let cause = Cause::SameInstruction;
-            self.suspects
-                .add(word, (&winner, true), (&losers, true), cause, verdict);
-        }
-    }
-}
-
-/// Whether two accesses that overlap without order are a race. One of them writes.
-fn judge(earlier: &Record, later: &Record) -> Option<Verdict> {
-    if earlier.atomicity.scope.min(later.atomicity.scope) < Some(later.apart(earlier)) {
-        return Some(Verdict::Certain);
-    }
-    // Both could be atomic. A store is taken to be so if the other access looks like a poll.
-    let suspect = |one: &Record, other: &Record| match (one.kind, one.atomicity.evidence) {
-        (_, Evidence::Sure | Evidence::Likely) => false,
-        (Kind::Load, _) => true,
-        (_, Evidence::Constant) if one.origin.pc == other.origin.pc => false,
-        _ => other.kind == Kind::Count || !other.atomicity.is_atomic(),
-    };
-    (suspect(earlier, later) || suspect(later, earlier)).then_some(Verdict::Uncertain)
 }
 
 /// A wave's last few loads: the first and the last address of each, and what becomes of it.

@@ -50,6 +50,8 @@ struct Wave {
     polling: Option<u64>,
     /// Whether it has acquired anything since it last flushed its siblings' accesses.
     has_news: bool,
+    /// Whether it last synchronised with a compare-and-swap that succeeded.
+    is_locked: bool,
 }
 
 /// The order among one workgroup's waves.
@@ -82,6 +84,7 @@ impl Order {
             acquiring: Vec::new(),
             polling: None,
             has_news: false,
+            is_locked: false,
         };
         Self {
             waves: serials.clone().map(wave).collect(),
@@ -283,7 +286,15 @@ impl Order {
     pub(super) fn pass(&mut self, wave: usize) {
         let wave = &mut self.waves[wave];
         Rc::make_mut(&mut wave.knows).join(&self.opened);
-        wave.has_news = true;
+        (wave.has_news, wave.is_locked) = (true, false);
+    }
+
+    pub(super) fn set_locked(&mut self, wave: usize, is_locked: bool) {
+        self.waves[wave].is_locked = is_locked;
+    }
+
+    pub(super) fn is_locked(&self, wave: usize) -> bool {
+        self.waves[wave].is_locked
     }
 
     /// A wave waits for all its operations before it ends, and then leaves the barrier.

@@ -128,7 +128,8 @@ fn check(gfx: &str) {
 fn rust_kernels() {
     for gfx in ["gfx90a", "gfx942", "gfx1100", "gfx1201"] {
         let code = CodeObject::parse(&rustc::compile(gfx)).unwrap();
-        for case in Case::all(rustc::SOURCE) {
+        let applies = |case: &Case| case.condition != "once" || gfx == "gfx942";
+        for case in Case::all(rustc::SOURCE).filter(applies) {
             if let Some(failure) = case.failure(&code) {
                 panic!("{} on {gfx} is not {}: {failure}", case.kernel, case.result);
             }

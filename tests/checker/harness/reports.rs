@@ -66,7 +66,7 @@ fn a_deadlock_shows_its_cycle_at_the_users_lines() {
     let hang = finding(&rustc::compile("gfx942"), rustc::SOURCE, "crossed_locks");
     assert_shows(
         &hang,
-        &["*second.lock(solo) += *held;", "inside lock<", "held by"],
+        &["*second.lock(solo) += *held;", "inside lock\n", "held by"],
     );
     let mut steps: Vec<_> = hang
         .cycle

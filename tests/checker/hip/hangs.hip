@@ -10,6 +10,13 @@
 // expect not_resident: every_lane_arrives 600x64 buf:1024
 // expect clean, once: looks_under_a_lock 2x1 buf:1024 u32:150000
 // expect clean, once: takes_work 2x1 buf:1024 u32:400000
+// expect clean, once: counts_jobs_under_a_lock 2x1 buf:1024 u32:200000
+// expect clean, once: takes_and_tallies 2x64 buf:1024 u32:200000
+// expect clean, once: tallies_for_long 1x1 buf:1024 u32:60000
+// expect each_other, once: tallies_its_polls 2x1 buf:1024
+// expect each_other, once: leaves_with_the_lock 600x1 buf:1024
+// expect each_other, once: leaves_with_its_turn 600x1 buf:1024
+// expect not_resident, once: one_wave_waits 600x128 buf:1024
 #include "gpu.h"
 
 INLINE void lock(u32 *word) { while (SWAP(word, 1, ACQUIRE)) PAUSE(); }
@@ -78,4 +85,52 @@ KERNEL looks_under_a_lock(u32 *words, u32 rounds) {
 
 KERNEL takes_work(u32 *words, u32 jobs) {
     while (ADD(words, 1, ACQ_REL) < jobs + words[64 + TID]) {}
+}
+
+// In these four, only atomics change memory.
+KERNEL counts_jobs_under_a_lock(u32 *words, u32 jobs) {
+    for (u32 left = 1; left;) {
+        lock(words);
+        u32 job = LOAD(words + 32, RELAXED);
+        left = job < jobs + words[64];
+        STORE(words + 32, job + 1, RELAXED);
+        unlock(words);
+    }
+}
+
+KERNEL takes_and_tallies(u32 *words, u32 jobs) {
+    if (TID != 5) return;
+    while (ADD(words, 1, ACQ_REL) < jobs + words[64 + TID]) ADD(words + 32, 1, RELAXED);
+}
+
+KERNEL tallies_for_long(u32 *words, u32 rounds) {
+    for (u32 round = 0, random = 1; round < rounds && !LOAD(words, RELAXED); round++) {
+        for (u32 step = 0; step < 200; step++) random = random * random + round;
+        ADD(words + 32, random & 1, RELAXED);
+        ADD(words + 64, 1, RELAXED);
+    }
+}
+
+KERNEL tallies_its_polls(u32 *words) {
+    while (!LOAD(words, ACQUIRE)) ADD(words + 32, 1, RELAXED);
+}
+
+// More workgroups wait to start in these two, which is not why they hang.
+KERNEL leaves_with_the_lock(u32 *words) {
+    do while (LOAD(words, RELAXED)) PAUSE();
+    while (SWAP(words, 1, ACQUIRE));
+    if (words[32]++ != 5) unlock(words);
+}
+
+KERNEL leaves_with_its_turn(u32 *words) {
+    u32 ticket = ADD(words, 1, RELAXED);
+    while (LOAD(words + 32, ACQUIRE) != ticket) PAUSE();
+    if (ticket != 5) STORE(words + 32, ticket + 1, RELEASE);
+}
+
+// Waves end here too after they have changed the word, but it is a count.
+KERNEL one_wave_waits(u32 *words) {
+    if (TID % 64) return;
+    STORE(words + 64, ADD(words, 1, RELAXED), RELAXED);
+    if (TID == 0) while (LOAD(words, RELAXED) < 2 * GROUPS) PAUSE();
 }

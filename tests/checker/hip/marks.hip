@@ -16,6 +16,8 @@
 // expect lost_write: lanes_store_their_inputs 1x32 buf:1024
 // expect lost_write, marked: same_value 2x1 buf:1024
 // expect clean: whole_wave_stores 1x32 buf:1024
+// expect stale_read: publishes_its_guess 2x1 buf:1024
+// expect stale_read: peeks_before_a_swap 2x1 buf:1024
 #include "gpu.h"
 
 #define HERE __HIP_MEMORY_SCOPE_WORKGROUP
@@ -131,3 +133,17 @@ KERNEL peeks_at_maximum(u32 *words) {
 KERNEL lanes_store_their_inputs(u32 *words) { words[64] = words[TID]; }
 KERNEL same_value(u32 *words) { words[TID] = 1; }
 KERNEL whole_wave_stores(u32 *words) { words[0] = 1; }
+
+// A compare-and-swap follows each load, but does not make up for it.
+KERNEL publishes_its_guess(u32 *words) {
+    u32 guess = words[TID];
+    words[64 + GROUP] = guess;
+    PIN();
+    __hip_atomic_compare_exchange_strong(words + TID, &guess, guess + 1, RELAXED, RELAXED, __HIP_MEMORY_SCOPE_AGENT);
+}
+
+KERNEL peeks_before_a_swap(u32 *words) {
+    u32 seen = words[TID], free = 0;
+    __hip_atomic_compare_exchange_strong(words + TID, &free, GROUP + 1, RELAXED, RELAXED, __HIP_MEMORY_SCOPE_AGENT);
+    words[64 + GROUP] = seen;
+}

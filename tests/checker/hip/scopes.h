@@ -14,10 +14,10 @@ template <int SCOPE> INLINE void fence() {
     PIN();
 }
 
-template <int SCOPE, int RELEASE_FENCE, typename Work> INLINE void with_lock(Work work) {
+template <int SCOPE, int RELEASE_FENCE, int ACQUIRE_FENCE = SCOPE, typename Work> INLINE void with_lock(Work work) {
     if (!FIRST && !SECOND) return;
     for (u32 free = 0; !__hip_atomic_compare_exchange_strong(&word, &free, 1, RELAXED, RELAXED, SCOPE);) free = 0;
-    fence<SCOPE>();
+    fence<ACQUIRE_FENCE>();
     work();
     fence<RELEASE_FENCE>();
     __hip_atomic_exchange(&word, 0, RELAXED, SCOPE);

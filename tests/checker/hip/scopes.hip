@@ -13,6 +13,9 @@
 // expect lost_write: swap_and_store 1x65 buf:64
 // expect lost_write: unlocks_too_soon 2x1 buf:64
 // expect stale_read, marked: reads_after_its_flag 2x1 buf:64
+// expect lost_write: locks_with_no_fence 2x1 buf:64
+// expect lost_write: locks_with_a_narrow_fence 2x1 buf:64
+// expect clean: unlocks_with_a_store 4x1
 #include "scopes.h"
 
 KERNEL locked(volatile u32 *data) { with_lock<AGENT, AGENT>([=] { *data += 1; }); }
@@ -43,4 +46,13 @@ KERNEL reads_after_its_flag(volatile u32 *data) {
         while (!SWAP(&word, 0, RELAXED)) {}
         data[0] = 1;
     }
+}
+
+KERNEL locks_with_no_fence(volatile u32 *data) { with_lock<AGENT, AGENT, NO_FENCE>([=] { *data = GROUP; }); }
+KERNEL locks_with_a_narrow_fence(volatile u32 *data) { with_lock<AGENT, AGENT, WORKGROUP>([=] { *data = GROUP; }); }
+
+// It guards nothing, so it needs no fence.
+KERNEL unlocks_with_a_store() {
+    for (u32 free = 0; !__hip_atomic_compare_exchange_strong(&word, &free, 1, RELAXED, RELAXED, AGENT);) free = 0;
+    STORE(&word, 0, RELAXED);
 }

@@ -6,6 +6,7 @@
 //! - Does one that was never written?
 //! - Is a register read before a wait has covered the load that fills it?
 
+mod compare;
 mod origins;
 mod step;
 mod trial;
@@ -85,6 +86,8 @@ pub(crate) struct Flow {
     pub(crate) stored: Stored,
     /// The machine empties this.
     pub(crate) misuses: Vec<Misuse>,
+    /// And this: a hash of each comparison in which only one side depends on an atomic's result.
+    pub(crate) comparisons: Vec<u64>,
 }
 
 impl Default for Flow {
@@ -97,6 +100,7 @@ impl Default for Flow {
             spare: Vec::new(),
             stored: Stored::default(),
             misuses: Vec::new(),
+            comparisons: Vec::new(),
         }
     }
 }

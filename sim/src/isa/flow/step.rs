@@ -5,7 +5,7 @@ use super::usage::Use;
 use super::{BITS, Flow, Stored, bytes_of};
 use crate::isa::inst::{EXEC, Inst, M0, MemoryOp, Scalar, ScalarOp};
 use crate::isa::operands::{Operands, Register, Rule, SCC};
-use crate::isa::{Program, Wave};
+use crate::isa::{Program, Space, Wave};
 
 /// One instruction on its way through the flow. The wave has not run it yet.
 pub(super) struct Step<'a> {
@@ -28,8 +28,12 @@ impl Flow {
             wide_masks: wave.lanes > 32,
         };
         match &program.insts[index] {
-            Inst::Scalar(op) => step.scalar(op, operands.rules[0]),
+            Inst::Scalar(op) => {
+                step.scalar_comparison(op);
+                step.scalar(op, operands.rules[0]);
+            }
             Inst::Vector(op) => {
+                step.vector_comparison(op);
                 let result = step.compute(op, operands.rules[0]);
                 step.commit(op, operands.rules[0], result);
             }
@@ -156,13 +160,17 @@ impl Step<'_> {
         }
         self.consume(value, Use::Data);
 
+        let how = match op.space {
+            Space::Global | Space::Lds if op.expected.is_none() => Use::Data,
+            _ => Use::Guess,
+        };
         let mut stored = Stored::default();
         let skipped = usize::from(op.part.at / 8);
         let bytes = ALL_BYTES >> (4 - op.size.min(4)) << skipped;
         for (word, register) in op.words(op.data).chain(op.words(op.expected)).enumerate() {
             let mut value = self.flow.value();
             self.add(&mut value, register, self.exec, bytes);
-            value.note_use(Use::Data);
+            value.note_use(how);
             stored.from_memory |= value.loaded_lanes() != 0;
             if value.unwritten_lanes() != 0 && op.expected.is_none() {
                 let (lanes, cause) = stored.unwritten.get_or_insert_default();

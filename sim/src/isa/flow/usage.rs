@@ -9,6 +9,8 @@ pub(super) enum Use {
     Control,
     /// It is stored, or is part of an address.
     Data,
+    /// It goes to a compare-and-swap, or to memory that may be the stack, and so perhaps on to one.
+    Guess,
 }
 
 /// The lanes and bytes of a load's result that have reached a store, an address or a branch.
@@ -22,6 +24,9 @@ pub(crate) struct Usage {
     bytes: Cell<u16>,
     is_scalar: bool,
     steers: Cell<bool>,
+    /// One bit for each word that has been used as a guess, and for each that has been otherwise.
+    guesses: Cell<u16>,
+    others: Cell<u16>,
     excused: Cell<bool>,
 }
 
@@ -55,10 +60,10 @@ impl Usage {
         self.excused.get()
     }
 
-    /// Notes that a compare-and-swap of the same word follows. Unless the value has decided a
-    /// branch before that, it was only a guess, which the swap checks.
+    /// Notes that a compare-and-swap of the same word follows. If the value goes there, and has gone
+    /// nowhere else so far, it was only a guess, which the swap checks.
     pub(crate) fn excuse_as_first_guess(&self) {
-        if !self.steers.get() {
+        if self.guesses.get() & !self.others.get() != 0 {
             self.excused.set(true);
         }
     }
@@ -66,6 +71,10 @@ impl Usage {
     /// `lanes` use `bytes` of one word. The lanes of a scalar register are its bits.
     pub(super) fn note(&self, word: u8, lanes: u64, bytes: u8, how: Use) {
         self.steers.set(self.steers.get() || how == Use::Control);
+        match how {
+            Use::Guess => self.guesses.update(|words| words | 1 << word),
+            _ => self.others.update(|words| words | 1 << word),
+        }
         if self.is_scalar {
             let bytes = (0..4).filter(|byte| lanes >> (8 * byte) & 0xff != 0);
             let bytes = bytes.fold(0, |mask, byte| mask | 1 << (4 * word + byte));
