@@ -189,6 +189,10 @@ pub use wavelock_macros::Param;
 #[cfg(feature = "macros")]
 pub use wavelock_macros::kernel;
 
+// The very same macro, or a program with `use wavelock::*` could no longer name `std`'s.
+#[cfg(not(any(target_arch = "amdgpu", target_arch = "nvptx64", doc)))]
+pub use arch::std::println;
+
 mod sealed {
     pub trait Sealed {}
 }

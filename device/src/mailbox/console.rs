@@ -32,6 +32,7 @@ use crate::{
 ///
 /// A kernel that prints needs a stack and more registers; the others in its crate do not. On a CPU
 /// this is `std`'s `println!`. Under a host other than `wavelock-host` it does nothing.
+#[cfg(any(target_arch = "amdgpu", target_arch = "nvptx64", doc))]
 #[macro_export]
 macro_rules! println {
     () => {
@@ -99,7 +100,6 @@ impl Console {
     }
 
     #[inline(never)]
-    #[allow(dead_code)] // A CPU has no use for it.
     fn print(&self, line: fmt::Arguments<'_>) {
         let Some((output, chunks)) = self.output() else {
             return;
@@ -141,14 +141,7 @@ pub(super) fn describe_panic(place: [[u32; 3]; 2], message: &dyn fmt::Display) {
     }
 }
 
-crate::__gpu_or_cpu!({
-    #[inline(always)]
-    pub fn print_line(line: fmt::Arguments<'_>) {
-        CONSOLE.print(line);
-    }
-} {
-    pub fn print_line(line: fmt::Arguments<'_>) {
-        extern crate std;
-        std::println!("{line}");
-    }
-});
+#[inline(always)]
+pub fn print_line(line: fmt::Arguments<'_>) {
+    CONSOLE.print(line);
+}

@@ -2,7 +2,7 @@
 //!
 //! This serves doctests, loom, and host threads that share a lock with a kernel.
 
-extern crate std;
+pub(crate) extern crate std;
 
 use core::{
     cell::UnsafeCell,

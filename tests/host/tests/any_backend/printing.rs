@@ -141,3 +141,12 @@ fn the_cpu_prints_at_once() {
         assert_eq!(out, "007\n");
     }
 }
+
+#[test]
+fn importing_everything_leaves_the_name_usable() {
+    use wavelock::*;
+
+    if let Some([out, _]) = output_in_child(&[], || println!("{:?}", Fault::Panic)) {
+        assert_eq!(out, "Panic\n");
+    }
+}
