@@ -55,7 +55,8 @@ float! {
     ///
     /// A ULP is a unit in the last place. Infinities, NaNs and subnormal numbers are handled as in
     /// `std`. Some of `libm`'s functions need a stack, and its `f32` trigonometry computes in
-    /// `f64`, which is slow on consumer GPUs.
+    /// `f64`, which is slow on consumer GPUs. On NVIDIA the operator `%` is exact only for small
+    /// quotients, unlike `rem_euclid`.
     ///
     /// On a CPU these are `std`'s own methods, which need no import. So in a module that has no
     /// `#[kernel]`, mark the import `#[allow(unused_imports)]`.

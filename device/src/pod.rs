@@ -37,7 +37,8 @@ use crate::DeviceData;
 /// assert_eq!(Pod::peel_slice(for_a_buffer), positions);
 /// ```
 ///
-/// A typed launch compares only the size and the alignment of `T` on the two sides.
+/// A typed launch compares only the size and the alignment of `T` on the two sides. The type must be
+/// `Pod` on both: glam's `Vec3A` is so only where it has SIMD, and a GPU needs `Vec3` or `Vec4`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[repr(transparent)]
 pub struct Pod<T>(pub T);
