@@ -39,6 +39,7 @@ use crate::{
 /// returned. Otherwise it panics, or the result is unspecified. A thread with nothing to add passes
 /// a neutral value.
 #[inline(always)]
+#[track_caller]
 pub fn reduce<T: DeviceData + Copy>(value: T, f: impl Fn(T, T) -> T) -> T {
     let operator = Operator::new(value, f);
     let (whole, waves) = (whole_wave(), waves());
@@ -64,6 +65,7 @@ pub fn reduce<T: DeviceData + Copy>(value: T, f: impl Fn(T, T) -> T) -> T {
 /// # Progress
 /// As for [`reduce`], which also describes `f`.
 #[inline(always)]
+#[track_caller]
 pub fn inclusive_scan<T: DeviceData + Copy>(value: T, f: impl Fn(T, T) -> T) -> T {
     let operator = Operator::new(value, f);
     let (through, before) = scan_waves(&operator, value);
@@ -83,6 +85,7 @@ pub fn inclusive_scan<T: DeviceData + Copy>(value: T, f: impl Fn(T, T) -> T) -> 
 /// # Progress
 /// As for [`reduce`], which also describes `f`.
 #[inline(always)]
+#[track_caller]
 pub fn exclusive_scan<T: DeviceData + Copy>(value: T, initial: T, f: impl Fn(T, T) -> T) -> T {
     let operator = Operator::new(value, f);
     let (through, before) = scan_waves(&operator, value);
@@ -104,6 +107,7 @@ fn waves() -> u32 {
 /// The inclusive scan within the caller's wave, and the total of the waves before it. In the first
 /// wave that total has no meaning.
 #[inline(always)]
+#[track_caller]
 fn scan_waves<T: DeviceData + Copy>(
     operator: &Operator<T, impl Fn(T, T) -> T>,
     value: T,
@@ -124,6 +128,7 @@ fn scan_waves<T: DeviceData + Copy>(
 /// Runs `f` in the first wave, and returns the result of its lane `wanted`. Lane `n` is given the
 /// `total` of the last lane of wave `n`.
 #[inline(always)]
+#[track_caller]
 fn across_waves<T: DeviceData + Copy>(
     operator: &Operator<T, impl Fn(T, T) -> T>,
     total: T,
@@ -164,6 +169,7 @@ fn across_waves<T: DeviceData + Copy>(
 /// A missing lane passes on whatever its registers hold. Where a barrier counts threads, that can
 /// wait for the count, unless such bytes may be no `T`.
 #[inline(always)]
+#[track_caller]
 fn require_whole_wave<T: DeviceData>() {
     if arch::LOCK_STEP || T::HAS_INVALID_BYTES {
         let is_whole = whole_wave().ballot(true) == whole_wave();
@@ -175,6 +181,7 @@ fn require_whole_wave<T: DeviceData>() {
 }
 
 #[inline(always)]
+#[track_caller]
 fn require_all(are_here: bool) {
     assert!(
         are_here,

@@ -1,7 +1,7 @@
 //! Shuffles, reductions and scans.
 
 use wavelock::grid::{self, StrideMut};
-use wavelock::{kernel, wave, workgroup};
+use wavelock::{DeviceData, kernel, wave, workgroup};
 
 use crate::report;
 
@@ -68,6 +68,51 @@ pub fn scan_workgroups(input: &[Affine], results: StrideMut<'_, [Affine; 4]>) {
         ],
     ];
     report(results, all);
+}
+
+/// The end of a segmented sum. Two of its words are all padding.
+#[derive(Clone, Copy, Debug, PartialEq, DeviceData)]
+#[repr(C)]
+pub struct Segment {
+    has_start: bool,
+    sum: u64,
+    last: u8,
+}
+
+impl Segment {
+    /// That of one thread.
+    #[inline(always)]
+    pub fn of(thread: usize) -> Self {
+        Self {
+            has_start: thread.is_multiple_of(23),
+            sum: thread as u64,
+            last: thread as u8,
+        }
+    }
+
+    /// Associative.
+    #[inline(always)]
+    pub fn join(self, next: Self) -> Self {
+        if next.has_start {
+            return next;
+        }
+        Self {
+            has_start: self.has_start,
+            sum: self.sum + next.sum,
+            last: next.last,
+        }
+    }
+}
+
+/// Joins the segments of a workgroup's threads, and copies the results whole.
+#[kernel]
+pub fn reduce_padded(results: StrideMut<'_, [Segment; 2]>) {
+    let mine = Segment::of(workgroup::thread_index());
+    let both = [
+        workgroup::reduce(mine, Segment::join),
+        workgroup::inclusive_scan(mine, Segment::join),
+    ];
+    report(results, both);
 }
 
 /// The last thread of each workgroup returns, which it must not.

@@ -1,7 +1,7 @@
 //! Shuffles, reductions and scans agree with a plain fold, from any set of lanes.
 
-use anyhow::Result;
-use contention::scans::{self as kernels, Affine, INITIAL, then};
+use anyhow::{Result, ensure};
+use contention::scans::{self as kernels, Affine, INITIAL, Segment, then};
 use wavelock_host::{Buffer, Fault};
 
 use crate::case::Case;
@@ -23,6 +23,11 @@ pub(super) const CASES: &[Case] = &[
         "reduce and scans keep the order of a workgroup's threads"
     )
     .shapes(shapes![3 x 225, 2 x 1, 2 x 31, 2 x 64, 2 x 65, 1 x 1024]),
+    case!(
+        scan_padding,
+        "a workgroup reduces a value with padding, and reads no LDS that it has not written"
+    )
+    .shapes(shapes![2 x 100]),
     case!(
         scan_panics,
         "no lane gets the result of a reduction whose function panics"
@@ -129,6 +134,15 @@ fn scan_workgroups(trial: &Trial) -> Result<Tally> {
     Ok(Tally::matching(expected, results.read()?))
 }
 
+fn scan_padding(trial: &Trial) -> Result<Tally> {
+    let mut results = trial.per_thread()?;
+    trial.launch(kernels::reduce_padded(&mut results))?;
+    let results = results.read()?;
+    let through = |last| (0..=last).map(Segment::of).reduce(Segment::join).unwrap();
+    let expected = (0..results.len()).map(|i| [trial.block() - 1, i % trial.block()].map(through));
+    Ok(Tally::matching(expected, results))
+}
+
 fn scan_panics(trial: &Trial) -> Result<Tally> {
     require(trial.block() > 1, "it needs two lanes in a wave")?;
     let (_, input) = trial.input(|thread, _| if thread < 2 { u32::MAX } else { 0 })?;
@@ -145,7 +159,13 @@ fn scan_misses_a_thread(trial: &Trial) -> Result<Tally> {
         "on AMD a wave that has returned whole goes unnoticed",
     )?;
     let mut results = trial.per_thread()?;
-    trial.launch_to_fault(kernels::reduce_without_one(&mut results), Fault::Panic)?;
+    let place = trial.launch_to_fault(kernels::reduce_without_one(&mut results), Fault::Panic)?;
+    ensure!(
+        place
+            .as_ref()
+            .is_some_and(|place| place.contains("scans.rs:")),
+        "the panic was placed at {place:?}"
+    );
     let last_wave = results.read()?[trial.wave_of(trial.block() - 1)].to_vec();
     Ok(Tally::matching(vec![false; last_wave.len()], last_wave))
 }
