@@ -20,6 +20,18 @@ pub fn unbundle(code: &[u8]) -> (&[u8], &[u8]) {
     split().unwrap_or((code, code))
 }
 
+/// Whether `code` is a bundle that has lost its end. Its first code object may still be whole.
+pub fn is_cut_bundle(code: &[u8]) -> bool {
+    // An ELF file ends with its section headers.
+    let rest = || {
+        let start = u64::from_le_bytes(*code.get(0x28..)?.first_chunk()?);
+        let count = u16::from_le_bytes(*code.get(0x3c..)?.first_chunk()?);
+        let headers = code.get(start.try_into().ok()?..)?;
+        headers.get(usize::from(count) * 64..)
+    };
+    !code.ends_with(MAGIC) && rest().is_some_and(|rest| rest.starts_with(b"\x7fELF"))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

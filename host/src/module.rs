@@ -49,6 +49,9 @@ pub struct Module {
 
 impl Module {
     pub(crate) fn load(device: &Device, code: &[u8], path: Option<&Path>) -> Result<Self> {
+        if wavelock_gfx::is_cut_bundle(code) {
+            return Err(Error::BadCode("the file is cut short".into()));
+        }
         let program = Arc::clone(&device.runtime).load(code, path)?;
         let (for_gpu, for_simulator) = wavelock_gfx::unbundle(code);
         let is_simulated = device.info().backend == Backend::Sim;

@@ -88,6 +88,16 @@ fn a_code_object_that_lacks_its_last_byte_is_refused() {
 }
 
 #[test]
+fn a_cut_within_the_build_with_messages_is_refused() {
+    let (device, first) = (options().open(&[]).unwrap(), code("gfx942"));
+    let whole = wavelock_gfx::bundle(first, first);
+    device.load(&whole).unwrap();
+    for len in [first.len() + 4, 2 * first.len(), whole.len() - 1] {
+        assert_says(device.load(&whole[..len]), &["cut short"]);
+    }
+}
+
+#[test]
 fn residency_can_be_set() {
     let device = options()
         .target("GFX942:xnack-")
