@@ -68,6 +68,13 @@ impl Desk {
         unsafe { core::mem::transmute([ticket, ticket, 0, 0, 0, 0]) }
     }
 
+    /// A desk whose lock is held by nobody who will let go, and hands out ticket 1 next.
+    pub fn stuck() -> Self {
+        let desk = Self::new(0);
+        desk.word().store(1 << 32, Relaxed);
+        desk
+    }
+
     /// The lock's two tickets.
     #[inline(always)]
     fn word(&self) -> &Atomic<u64> {
@@ -102,9 +109,9 @@ fn until(condition: impl Fn() -> bool) {
 }
 
 /// The odd workgroups queue and are served, and then the even ones, on the same tickets and so in
-/// the same slots. The lock stays held while `missing` more threads fail to come.
+/// the same slots.
 #[kernel]
-pub fn queue_twice(desk: &Desk, requests: &[u32], missing: u32, entries: StrideMut<'_, Entry>) {
+pub fn queue_twice(desk: &Desk, requests: &[u32], entries: StrideMut<'_, Entry>) {
     let (group, size) = (workgroup::index() as u32, workgroup::size() as u32);
     if group != 0 {
         until(|| desk.opened.load(Relaxed) >= 2 - group % 2);
@@ -117,10 +124,10 @@ pub fn queue_twice(desk: &Desk, requests: &[u32], missing: u32, entries: StrideM
         let (start, mut expected) = (desk.word().load(Relaxed), 0);
         for round in 0..2 {
             let waiters = (grid::workgroups() as u32 - round) / 2 * size;
-            desk.hold_for(solo, waiters + missing);
+            desk.hold_for(solo, waiters);
             expected += waiters;
             until(|| desk.finished.load(Relaxed) == expected);
-            if missing == 0 && !stop_requested() {
+            if !stop_requested() {
                 desk.word().swap(start, Relaxed);
             }
         }

@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use contention::Plain;
 use contention::serving::{self as kernels, Desk, Entry, LINE, Log, POISON};
 use wavelock::raw::TicketLock;
-use wavelock_host::{Fault, Object};
+use wavelock_host::{Buffer, Fault, Object};
 
 use crate::case::{Case, Symptom};
 use crate::trial::{Tally, Trial, all_unlocked, require, unlocked};
@@ -26,6 +26,13 @@ pub(super) const CASES: &[Case] = &[
     .lock::<TicketLock>()
     .shapes(shapes![90 x 1])
     .hardware_shapes(shapes![1000 x 1]),
+    case!(
+        combine_withdraws_on_getting_the_lock,
+        "a waiter that nobody served leaves no request in its slot"
+    )
+    .lock::<TicketLock>()
+    .shapes(shapes![12 x 1])
+    .hardware_shapes(shapes![200 x 1]),
     case!(
         combine_on_skewed_keys,
         "a few of many locks are hot, and each thread comes back"
@@ -93,7 +100,7 @@ fn require_a_queue(trial: &Trial) -> Result<()> {
 fn queue_twice(trial: &Trial, desk: &Object<Desk>) -> Result<(Tally, Vec<Entry>)> {
     let (requests, on_device) = trial.input(|_, rng| rng.u32(..POISON))?;
     let mut entries = trial.per_thread()?;
-    trial.launch(kernels::queue_twice(desk, &on_device, 0, &mut entries))?;
+    trial.launch(kernels::queue_twice(desk, &on_device, &mut entries))?;
     let entries = entries.read()?.split_off(trial.block());
     let history = requests[trial.block()..].iter().copied();
     let tally = replay_to(unlocked(desk.read()?.log)?, history.zip(entries.clone()))?;
@@ -122,9 +129,20 @@ fn combine_serves_other_workgroups(trial: &Trial) -> Result<Tally> {
     Ok(tally)
 }
 
-fn combine_keeps_the_queue_in_order(trial: &Trial) -> Result<Tally> {
+/// Runs `queue_in_order` on a fresh desk.
+fn queue_in_order(trial: &Trial, desk: &mut Object<Desk>, ways: &Buffer<u32>) -> Result<Tally> {
     require(trial.block() == 1, "it orders workgroups of one thread")?;
     require_a_queue(trial)?;
+    desk.write(Desk::new(0))?;
+    let mut entries = trial.per_thread()?;
+    trial.launch(kernels::queue_in_order(desk, ways, &mut entries))?;
+    let entries = entries.read()?.split_off(1);
+    let places = entries.iter().map(|entry| entry.found.place());
+    let in_order = Tally::matching(0..entries.len() as u32, places);
+    Ok(in_order.and(replay_to(unlocked(desk.read()?.log)?, (1..).zip(entries))?))
+}
+
+fn combine_keeps_the_queue_in_order(trial: &Trial) -> Result<Tally> {
     // In runs, so that a holder has some to serve, and then meets one that it must not.
     let mut way = 2;
     let (_, ways) = trial.input(|_, rng| {
@@ -133,12 +151,18 @@ fn combine_keeps_the_queue_in_order(trial: &Trial) -> Result<Tally> {
         }
         way
     })?;
-    let (desk, mut entries) = (trial.object(Desk::new(0))?, trial.per_thread()?);
-    trial.launch(kernels::queue_in_order(&desk, &ways, &mut entries))?;
-    let entries = entries.read()?.split_off(1);
-    let places = entries.iter().map(|entry| entry.found.place());
-    let in_order = Tally::matching(0..entries.len() as u32, places);
-    Ok(in_order.and(replay_to(unlocked(desk.read()?.log)?, (1..).zip(entries))?))
+    queue_in_order(trial, &mut trial.zeroed_object()?, &ways)
+}
+
+/// `with` and `combine` alternate, so each request is posted and none is served. Then they change
+/// places, and a request that was left behind would take the turn of a `with`.
+fn combine_withdraws_on_getting_the_lock(trial: &Trial) -> Result<Tally> {
+    let mut desk = trial.zeroed_object()?;
+    let alternate = |shift| {
+        let (_, ways) = trial.input(|thread, _| 1 + (thread as u32 + shift) % 2)?;
+        queue_in_order(trial, &mut desk, &ways)
+    };
+    (0..2).map(alternate).sum()
 }
 
 fn combine_on_skewed_keys(trial: &Trial) -> Result<Tally> {
@@ -168,32 +192,38 @@ fn combine_in_lds(trial: &Trial) -> Result<Tally> {
     Ok(workgroups.map(|one| replay(one.iter().copied()).0).sum())
 }
 
+/// Each launch that ends early is followed by one on the same tickets, and so in the same slots.
 fn combine_after_an_early_end(trial: &Trial) -> Result<Tally> {
     require_a_queue(trial)?;
-    let (mut desk, mut entries) = (trial.object(Desk::new(0))?, trial.per_thread::<Entry>()?);
-    let (_, requests) = trial.input(|thread, _| thread as u32)?;
-    trial.launch_to_stop(kernels::queue_twice(&desk, &requests, 1, &mut entries))?;
+    let (mut desk, mut entries) = (trial.object(Desk::stuck())?, trial.per_thread::<Entry>()?);
+    let (_, all_poison) = trial.input(|_, _| POISON)?;
+    trial.launch_to_stop(kernels::queue_twice(&desk, &all_poison, &mut entries))?;
     desk.write(Desk::new(0))?;
-    let after_a_stop = queue_twice(trial, &desk)?.0.of("after a stop");
+    let mut tally = queue_twice(trial, &desk)?.0.of("after a stop");
 
+    // A holder that dies of its own request leaves the others posted. One that dies of another's
+    // has taken them.
     let culprit = 6 * trial.block() - 1;
-    let (_, requests) = trial.input(|thread, _| if thread == culprit { POISON } else { 0 })?;
-    let mut entries = trial.per_thread::<Entry>()?;
-    desk.write(Desk::new(0))?;
-    let call = kernels::queue_twice(&desk, &requests, 0, &mut entries);
-    let place = trial.launch_to_fault(call, Fault::Panic)?;
-    ensure!(
-        place
-            .as_ref()
-            .is_some_and(|place| place.ends_with(&format!("serving.rs:{LINE}"))),
-        "the panic was reported at {place:?}"
-    );
-    ensure!(
-        entries.read()?[culprit] == Entry::default(),
-        "the request that panicked got a reply"
-    );
-    desk.write(Desk::new(0))?;
-    Ok(after_a_stop.and(queue_twice(trial, &desk)?.0.of("after a panic")))
+    let (_, one_poison) = trial.input(|thread, _| if thread == culprit { POISON } else { 0 })?;
+    for requests in [all_poison, one_poison] {
+        let mut entries = trial.per_thread::<Entry>()?;
+        desk.write(Desk::new(0))?;
+        let call = kernels::queue_twice(&desk, &requests, &mut entries);
+        let place = trial.launch_to_fault(call, Fault::Panic)?;
+        ensure!(
+            place
+                .as_ref()
+                .is_some_and(|place| place.ends_with(&format!("serving.rs:{LINE}"))),
+            "the panic was reported at {place:?}"
+        );
+        ensure!(
+            entries.read()?[culprit] == Entry::default(),
+            "the request that panicked got a reply"
+        );
+        desk.write(Desk::new(0))?;
+        tally = tally.and(queue_twice(trial, &desk)?.0.of("after a panic"));
+    }
+    Ok(tally)
 }
 
 fn combine_by_hand(trial: &Trial, broken: bool) -> Result<Tally> {
