@@ -51,6 +51,9 @@ impl<'a, S: Scope, Q: Copy, A: Copy> Waiter<'a, S, Q, A> {
             true => tickets.take(cohort.len()),
             false => Queue::default(),
         });
+        // Orders each member's polls after that update. In a queue from before it, its ticket would
+        // look served.
+        cohort.wave.sync();
         Self {
             tickets,
             ring,
