@@ -7,8 +7,8 @@ use wavelock::grid::StrideMut;
 use wavelock::raw::{SpinLock, TicketLock};
 use wavelock::scope::{Agent, System};
 use wavelock::{
-    Barrier, DeviceData, GridBarrier, Latch, LockedSlice, Mutex, OnceLock, RwLock, Semaphore,
-    kernel,
+    Barrier, CachePadded, DeviceData, GridBarrier, Latch, LockedSlice, Mutex, OnceLock, RwLock,
+    Semaphore, kernel,
 };
 
 /// Each kernel sets `ran`. The host takes its other parameters to be the first list, and the GPU
@@ -97,7 +97,7 @@ kernels! {
     once_value(x: &OnceLock<u32>) (x: &OnceLock<i32>);
     primitive(x: &Latch) (x: &Barrier);
     permits(x: &Semaphore<Agent, 1>) (x: &Semaphore<Agent, 2>);
-    residency(x: &Atomic<u32>) (x: &GridBarrier);
+    residency(x: &[CachePadded<Atomic<u32>>; 33]) (x: &GridBarrier);
     by_hand_size(x: &ByHand<u32>) (x: &ByHand<[u32; 2]>);
     by_hand_align(x: &ByHand<[u32; 2]>) (x: &ByHand<u64>);
     element(x: &[u8]) (x: &[u64]);
