@@ -1,5 +1,6 @@
 //! Whether a typed call and a compiled kernel mean the same by each parameter.
 
+use wavelock::GridBarrier;
 use wavelock::launch::{self, Call, ParamLayout};
 
 use crate::backend::Program;
@@ -15,6 +16,8 @@ pub(crate) struct Declaration {
     /// The parameters' names, which only the host has. That of a pattern is empty.
     names: &'static [&'static str],
     is_unsafe: bool,
+    /// Whether it has a [`GridBarrier`] only as part of a larger value. Only the host knows.
+    embeds_grid_barrier: bool,
 }
 
 /// What a module says of one of its kernels.
@@ -28,10 +31,12 @@ pub(crate) enum Compiled {
 
 impl Declaration {
     pub(crate) fn of(call: &Call<'_>) -> Self {
+        let is_barrier = |param: ParamLayout| param.size == size_of::<GridBarrier>() as u64;
         Self {
             params: call.layouts().collect(),
             names: call.param_names(),
             is_unsafe: call.is_unsafe(),
+            embeds_grid_barrier: call.needs_resident_grid() && !call.layouts().any(is_barrier),
         }
     }
 
@@ -39,6 +44,13 @@ impl Declaration {
     pub(crate) fn check(&self, compiled: &Compiled) -> Result<(), String> {
         let compiled = match compiled {
             Compiled::Declared(compiled) => compiled,
+            Compiled::Unchecked if self.embeds_grid_barrier => {
+                return Err(
+                    "wavelock 0.1.0 built the module, and its `GridBarrier` was smaller, so \
+                     a value that holds one has another layout now; build the module again"
+                        .into(),
+                );
+            }
             Compiled::Unchecked => return Ok(()),
             Compiled::Foreign => {
                 return Err(
@@ -154,6 +166,7 @@ impl Compiled {
             params: words[2..].as_chunks().0.iter().map(layout).collect(),
             names: &[],
             is_unsafe: is_unsafe != 0,
+            embeds_grid_barrier: false,
         }))
     }
 }

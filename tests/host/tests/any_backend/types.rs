@@ -3,8 +3,8 @@
 use host_tests::kernels::{self, mismatched::*};
 use host_tests::{assert_says, assert_works, device, during_a_launch};
 use wavelock::atomic::Atomic;
-use wavelock::{Mutex, kernel};
-use wavelock_host::{Backend, Error, Launch, RawCall, Shape};
+use wavelock::{DeviceData, GridBarrier, Mutex, kernel};
+use wavelock_host::{Backend, Device, Error, Launch, Module, RawCall, Shape};
 
 use crate::launching::own_code;
 
@@ -124,15 +124,21 @@ fn a_kernel_that_declares_nothing_takes_only_a_raw_call() {
 }
 
 /// The files hold `kernels::add_at` alone, as wavelock 0.1.0 compiled it.
-#[test]
-fn code_from_the_first_release_still_takes_typed_calls() {
-    let device = device();
+fn first_release(device: &Device) -> Option<Module> {
     let code: &[u8] = match (device.info().backend, &*device.info().target) {
         (Backend::Cuda, _) => include_bytes!("../../released/sm_90.ptx"),
         (_, "gfx942") => include_bytes!("../../released/gfx942.hsaco"),
-        _ => return,
+        _ => return None,
     };
-    let module = device.load(code).unwrap();
+    Some(device.load(code).unwrap())
+}
+
+#[test]
+fn code_from_the_first_release_still_takes_typed_calls() {
+    let device = device();
+    let Some(module) = first_release(&device) else {
+        return;
+    };
     let (total, input) = (
         device.zeroed_object().unwrap(),
         device.buffer(&[2, 3]).unwrap(),
@@ -141,6 +147,37 @@ fn code_from_the_first_release_still_takes_typed_calls() {
     add_at(1).unwrap();
     assert_eq!(total.read().unwrap().into_inner(), 3 * 140);
     assert_says(add_at(2), &["panicked", "src/lib.rs:6"]);
+}
+
+/// A barrier had four bytes then. Alone it has room to spare, but it moves what lies beside it.
+#[test]
+fn code_from_the_first_release_takes_a_grid_barrier_only_by_itself() {
+    #[derive(DeviceData)]
+    #[repr(C)]
+    struct World {
+        barrier: GridBarrier,
+        steps: u32,
+    }
+
+    #[kernel(name = "add_at")]
+    fn alone(_barrier: &GridBarrier, _input: &[u32], _index: usize) {}
+
+    #[kernel(name = "add_at")]
+    fn embedded(_world: &World, _input: &[u32], _index: usize) {}
+
+    let device = device();
+    let Some(module) = first_release(&device) else {
+        return;
+    };
+    let input = device.buffer(&[2]).unwrap();
+    let barrier = device.zeroed_object().unwrap();
+    module.launch(alone(&barrier, &input, 0), one()).unwrap();
+    let world = device.zeroed_object().unwrap();
+    let result = module.launch(embedded(&world, &input, 0), one());
+    assert_says(
+        result,
+        &["0.1.0", "`GridBarrier`", "build the module again"],
+    );
 }
 
 /// Stored code objects hold these. The value is also the same on every compiler.
