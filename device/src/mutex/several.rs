@@ -57,7 +57,8 @@ impl<T, R: RawLock> Mutex<T, R> {
     ///
     /// # Progress
     /// As for [`with`](Self::with). It takes the locks in the order of their addresses, and holds
-    /// the first while it waits for the second, so code that nests them must use that order too.
+    /// the first while it waits for the second. A wave may do so with all the mutexes that its lanes
+    /// pass, so code that nests any two of those must use that order too, paired or not.
     #[inline(always)]
     pub fn with_both<U, O>(
         &self,

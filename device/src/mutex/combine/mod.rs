@@ -74,7 +74,8 @@ impl<T, R: RawLock> Mutex<T, R> {
     /// takes no room in its file.
     ///
     /// # Progress
-    /// As for [`with`](Self::with).
+    /// As for [`with`](Self::with). If `apply` takes a second mutex, no lane of *any* wave may pass
+    /// that one to this call, since `apply` may run in that wave.
     #[inline(always)]
     pub fn combine<Q, A, F>(&self, request: Q, apply: F) -> A
     where
