@@ -73,6 +73,8 @@ impl<T, R: RawLock> Mutex<T, R> {
     /// a CPU, this is `with`. A module that calls it has a table of 10 MiB in device memory, which
     /// takes no room in its file.
     ///
+    /// `apply` is inlined up to eleven times, so keep it small. A `combine` inside it multiplies that.
+    ///
     /// # Progress
     /// As for [`with`](Self::with). If `apply` takes a second mutex, no lane of *any* wave may pass
     /// that one to this call, since `apply` may run in that wave.
