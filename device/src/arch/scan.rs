@@ -1,7 +1,7 @@
 //! What reductions and scans are made of. NVIDIA has short cuts, in a module of its own.
 
 pub(crate) use super::machine::{ROW, active, other_half};
-use super::{Chunk, IS_GPU, LANES_END_ALONE, Op, SCAN_LDS, freeze, lds};
+use super::{Chunk, LANES_END_ALONE, Op, SCAN_LDS, lds};
 
 /// A step of a scan: the chunk of a lower lane, and whether there is one and it is `wanted`.
 #[inline(always)]
@@ -78,11 +78,7 @@ impl Address {
     /// # Safety
     /// As for [`load`](Self::load), and nobody is reading the word either.
     #[inline(always)]
-    pub(crate) unsafe fn store(self, offset: u32, mut chunk: Chunk) {
-        // LLVM would skip a word of padding, and the simulator would then report its load.
-        if IS_GPU {
-            chunk = Chunk::new(freeze(chunk));
-        }
+    pub(crate) unsafe fn store(self, offset: u32, chunk: Chunk) {
         // SAFETY: the caller's promise.
         unsafe { self.0.add(offset as usize).write(chunk) }
     }

@@ -85,7 +85,7 @@ pub(super) enum Condition {
 }
 
 /// A value that all lanes share.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Scalar {
     Constant(u64),
     Sgpr(Sgpr),
@@ -144,7 +144,7 @@ impl Field {
 }
 
 /// Where each lane finds a source.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Origin {
     Uniform(Scalar),
     Vgpr(Vgpr),

@@ -87,6 +87,14 @@ impl Program {
         self.operands[index].uses_lds_unit
     }
 
+    /// The instructions around the one with this index, as far as the nearest branches.
+    pub(super) fn straight_line(&self, index: usize) -> impl Iterator<Item = &Inst> {
+        let goes_on = |inst: &&Inst| !matches!(inst, Inst::Branch { .. } | Inst::Jump { .. });
+        let (before, after) = self.insts.split_at(index);
+        let before = before.iter().rev().take_while(goes_on);
+        before.chain(after.iter().take_while(goes_on))
+    }
+
     pub(super) fn index_of(&self, address: u64) -> Option<usize> {
         let in_text = &self.addresses[..self.in_text];
         let index = in_text.partition_point(|&earlier| earlier < address);

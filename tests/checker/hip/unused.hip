@@ -13,6 +13,9 @@
 // expect uninitialised: local_array 1x64 buf:1024 u32:50 u32:50
 // expect uninitialised: never_cleared 1x64 buf:1024
 // expect clean: padding 1x64 buf:1024
+// expect clean: padding_stored_apart 1x64 buf:2048
+// expect uninitialised: first_field_unwritten 1x64 buf:2048
+// expect uninitialised: too_far_for_padding 1x64 buf:2048
 // expect clean: field_beside_garbage 1x64 buf:1024 u32:0
 // expect uninitialised: field_beside_garbage 1x64 buf:1024 u32:16
 // expect clean: broadcast_with_padding 1x32 buf:1024
@@ -106,6 +109,18 @@ KERNEL padding(Padded *out) {
     syncthreads();
     out[TID] = tile[63 - TID];
 }
+
+// Copies two words of a row, of which only one was written, with a store for each.
+template <int WRITTEN, int UNWRITTEN> INLINE void copy_two(u32 *out) {
+    volatile LDS u32 rows[64][8];
+    rows[TID][WRITTEN] = TID;
+    u32 written = rows[TID][WRITTEN], unwritten = rows[TID][UNWRITTEN];
+    out[8 * TID + UNWRITTEN] = unwritten;
+    out[8 * TID + WRITTEN] = written;
+}
+KERNEL padding_stored_apart(u32 *out) { copy_two<0, 2>(out); }
+KERNEL first_field_unwritten(u32 *out) { copy_two<2, 0>(out); }
+KERNEL too_far_for_padding(u32 *out) { copy_two<0, 4>(out); }
 
 // The whole word is added to, though only its lower half was written.
 KERNEL field_beside_garbage(u32 *out, u32 shift) {

@@ -63,6 +63,8 @@ pub(crate) struct Stored {
     pub(crate) unwritten: Option<(Box<UnwrittenBytes>, Unwritten)>,
     /// Whether those bytes have been computed with, and not just copied.
     pub(crate) computed: bool,
+    /// Whether the store ends just behind another through the same pointer, as padding does.
+    pub(crate) may_be_padding: bool,
     /// Whether it depends on a load.
     pub(crate) from_memory: bool,
 }

@@ -5,7 +5,7 @@ use super::usage::Use;
 use super::{BITS, Flow, Stored, bytes_of};
 use crate::isa::inst::{EXEC, Inst, M0, MemoryOp, Scalar, ScalarOp};
 use crate::isa::operands::{Operands, Register, Rule, SCC};
-use crate::isa::{Program, Space, Wave};
+use crate::isa::{AccessKind, Program, Space, Wave};
 
 /// One instruction on its way through the flow. The wave has not run it yet.
 pub(super) struct Step<'a> {
@@ -44,7 +44,12 @@ impl Flow {
                 }
             }
             Inst::Lanes(op) => step.across_lanes(op),
-            Inst::Memory(op) => step.memory(op),
+            Inst::Memory(op) => {
+                step.memory(op);
+                let stored = &mut self.stored;
+                stored.may_be_padding = stored.unwritten.is_some()
+                    && program.straight_line(index).any(|it| may_pad(op, it));
+            }
             &Inst::SaveExec {
                 ref eval, source, ..
             } => {
@@ -254,4 +259,20 @@ impl Step<'_> {
         self.flow.consume(&value, how, self.pc, self.exec);
         self.flow.recycle(value);
     }
+}
+
+/// Whether `store` could be the padding behind a field that `other` stores.
+fn may_pad(store: &MemoryOp, other: &Inst) -> bool {
+    /// Padding is shorter than the alignment that it makes up, which is seldom more than this.
+    const ALIGN: i64 = 16;
+
+    let Inst::Memory(field) = other else {
+        return false;
+    };
+    let end = |op: &MemoryOp| op.address.offset + i64::from(op.size);
+    (field.kind, field.space) == (AccessKind::Store, store.space)
+        && field.address.base == store.address.base
+        && field.address.per_lane == store.address.per_lane
+        && field.address.offset < store.address.offset
+        && end(store) - end(field) < ALIGN
 }

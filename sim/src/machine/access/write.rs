@@ -146,7 +146,7 @@ impl Turn<'_, '_> {
     }
 
     /// Bytes that were never written may be copied within LDS and scratch. They may also be copied
-    /// to global memory beside others that were, as the padding of a structure is.
+    /// to global memory beside others, as the padding of a structure is.
     fn check_stored_value(&mut self, access: &Access, route: Route, stored: &Stored) {
         let Some((bytes, cause)) = &stored.unwritten else {
             return;
@@ -155,6 +155,7 @@ impl Turn<'_, '_> {
         let any = bytes.clone().fold(0, |any, lanes| any | lanes);
         let lanes = match access.kind {
             AccessKind::Store if stored.computed => any & route.global(),
+            AccessKind::Store if stored.may_be_padding => 0,
             AccessKind::Store => bytes.fold(route.global(), |all, lanes| all & lanes),
             _ => any,
         };
