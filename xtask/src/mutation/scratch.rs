@@ -28,7 +28,7 @@ impl Scratch {
     /// Whether the loom model `name` fails on a device crate that lacks the ordering at `site`.
     pub(super) fn model_fails(&self, site: &Site, name: &str) -> Result<bool> {
         self.copy(site, "")?;
-        let mut cargo = shell::cargo("test --package wavelock --lib");
+        let mut cargo = shell::cargo("test --package wavelock --lib --test loom");
         // A folder of its own: with the workspace's, this copy's tests would replace the real ones.
         cargo.env("CARGO_TARGET_DIR", self.0.join("target"));
         cargo.arg(name).env("RUSTFLAGS", "--cfg loom");

@@ -391,3 +391,32 @@ mod tests {
         assert_ne!(tag(mutex, add), tag(mutex, |x, y| *x -= y));
     }
 }
+
+#[cfg(all(test, loom))]
+mod models {
+    use loom::{cell::UnsafeCell, sync::Arc, thread};
+
+    use super::*;
+
+    /// Loom does not see the words of a message, so a cell stands for them.
+    #[test]
+    fn a_slot_passes_from_one_waiter_to_the_next() {
+        crate::model(4, || {
+            let words = Arc::new(UnsafeCell::new(()));
+            let waiters = [0, 8].map(|address| {
+                let (words, tag) = (words.clone(), address | POSTED);
+                let slot = Ring { tag, start: 0 }.slot(1);
+                // SAFETY: the messages are empty.
+                thread::spawn(move || unsafe {
+                    if slot.post(()) {
+                        words.with_mut(|_| ());
+                        slot.collect::<()>();
+                    }
+                })
+            });
+            for waiter in waiters {
+                waiter.join().unwrap();
+            }
+        });
+    }
+}
