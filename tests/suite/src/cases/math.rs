@@ -32,13 +32,6 @@ const EDGES: [f64; 12] = [
     f64::NAN,
 ];
 
-// `std` has formulas of its own for these, which lose digits near 1 and overflow early.
-unsafe extern "C" {
-    safe fn asinh(x: f64) -> f64;
-    safe fn acosh(x: f64) -> f64;
-    safe fn atanh(x: f64) -> f64;
-}
-
 /// An edge, any bits at all, a number close to 1, or an everyday number.
 fn argument(rng: &mut Rng, any: impl Fn(u64) -> f64) -> f64 {
     let magnitude = match rng.u8(..8) {
@@ -62,9 +55,13 @@ macro_rules! rows {
 fn precise(x: f64, y: f64) -> impl Iterator<Item = f64> {
     let rows = each_method!(rows!(x, y)).into_iter();
     rows.map(move |(name, _, value)| match name {
-        "asinh" => asinh(x),
-        "acosh" => acosh(x),
-        "atanh" => atanh(x),
+        // `std`'s are 2 ULP out themselves, or worse. These are correctly rounded.
+        "sinh" => pxfm::f_sinh(x),
+        "cosh" => pxfm::f_cosh(x),
+        "tanh" => pxfm::f_tanh(x),
+        "asinh" => pxfm::f_asinh(x),
+        "acosh" => pxfm::f_acosh(x),
+        "atanh" => pxfm::f_atanh(x),
         _ => value,
     })
 }
