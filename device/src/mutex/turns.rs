@@ -41,7 +41,7 @@ impl<T, R: RawLock> Mutex<T, R> {
         }
     }
 
-    /// The same, where some cohorts may have no members. It calls `f` once in each member.
+    /// The same, where some lanes may be no members. It calls `f` once in each member.
     ///
     /// # Safety
     /// All of `cohort.wave` calls this together, and each cohort with members holds its mutex.
@@ -105,35 +105,37 @@ unsafe fn in_turn<T>(
 ) {
     let lanes = cohort.wave;
     let mut copy = MaybeUninit::zeroed();
-    // A lane that has no turn gets one that has passed.
-    let mut mine = -1;
-    if cohort.is_member() {
-        mine = cohort.rank() as i32;
-        if relayed {
-            // SAFETY: the caller's promise. A `MaybeUninit` owns nothing.
-            copy = unsafe { home.read() };
-        }
+    let (is_member, mine) = (cohort.is_member(), cohort.rank());
+    if relayed && is_member {
+        // SAFETY: the caller's promise. A `MaybeUninit` owns nothing.
+        copy = unsafe { home.read() };
     }
     let (previous, mut rest) = (cohort.previous(), lanes);
+    // In lock step, reading one lane for all is far quicker than a shuffle.
+    let reads_one = arch::LOCK_STEP && cohort.is_whole_wave();
     // No branch depends on a ballot of the same turn, whose latency would add to that of `f`.
-    let (mut are_alive, mut waiting) = (true, lanes.ballot(mine > 0));
-    for turn in 0.. {
-        if (turn == mine) & are_alive {
+    let (mut are_alive, mut waiting) = (true, lanes.ballot(is_member & (mine > 0)));
+    for turn in 0_u32.. {
+        if is_member & (turn == mine) & are_alive {
             f(if relayed { &raw mut copy } else { home });
+            if relayed && mine + 1 == cohort.len() {
+                // SAFETY: only the last copy goes home, and the stale value is not dropped.
+                unsafe { home.copy_from_nonoverlapping(&copy, 1) };
+            }
         }
         lanes.sync();
         are_alive = lanes.are_alive();
         let is_last = waiting.is_empty();
-        waiting = lanes.ballot(mine > turn + 1);
-        // SAFETY: a member uses its copy only in its turn, when it has just got the latest.
+        waiting = lanes.ballot(is_member & (mine > turn + 1));
+        // SAFETY: a member uses its copy only in its turn, when it has just got the latest. So the
+        // leader's source need not be active.
         unsafe {
-            // In lock step, reading one lane for all is far quicker than a shuffle.
-            if relayed && arch::LOCK_STEP && cohort.is_whole_wave() {
+            if relayed && reads_one {
                 let from = rest.lowest();
                 rest = rest.without(Lanes::only(from));
                 copy = lanes.read(&copy, from);
             } else if relayed {
-                copy = lanes.shuffle(&copy, if mine > turn { previous } else { wave::lane() });
+                copy = lanes.shuffle(&copy, previous);
             }
         }
         if is_last {
@@ -141,13 +143,6 @@ unsafe fn in_turn<T>(
         }
     }
     lanes.check_alive();
-    if relayed {
-        if cohort.is_member() && mine + 1 == cohort.len() as i32 {
-            // SAFETY: only the last copy goes home, and the stale value is not dropped.
-            unsafe { home.write(copy) };
-        }
-        lanes.sync();
-    }
 }
 
 /// [`in_turn`], relayed, for a cohort that is a full wave.

@@ -15,15 +15,26 @@ pub(crate) struct Cohort {
     /// Every lane that formed a cohort, this or another.
     pub(crate) wave: Lanes,
     members: Lanes,
+    /// Whether the caller takes part. With this apart from `members`, what depends on those is the
+    /// same in every round of a wait, and the masks need not stay in registers.
+    is_member: bool,
 }
 
 impl Cohort {
+    #[inline(always)]
+    fn new(wave: Lanes, members: Lanes) -> Self {
+        Self {
+            wave,
+            members,
+            is_member: true,
+        }
+    }
+
     /// Groups the active lanes by the `object` they pass.
     #[inline(always)]
     pub(crate) fn naming<T>(object: &T) -> Self {
         let wave = wave::active();
-        let members = peers(wave, object);
-        Self { wave, members }
+        Self::new(wave, peers(wave, object))
     }
 
     /// Calls `f` with [`naming`](Self::naming), [specialised](Lanes::specialise) for a full wave.
@@ -31,27 +42,20 @@ impl Cohort {
     pub(crate) fn gather<T, R>(object: &T, f: impl FnOnce(Self) -> R) -> R {
         wave::active().specialise(
             #[inline(always)]
-            |wave| {
-                let members = peers(wave, object);
-                f(Self { wave, members })
-            },
+            |wave| f(Self::new(wave, peers(wave, object))),
         )
     }
 
     /// The cohort of all of `wave`.
     #[inline(always)]
     pub(crate) fn whole(wave: Lanes) -> Self {
-        Self {
-            wave,
-            members: wave,
-        }
+        Self::new(wave, wave)
     }
 
     /// Makes each active lane a cohort of its own.
     #[inline(always)]
     pub(crate) fn alone() -> Self {
-        let (wave, members) = (wave::active(), Lanes::only(wave::lane()));
-        Self { wave, members }
+        Self::new(wave::active(), Lanes::only(wave::lane()))
     }
 
     /// Makes each lane of the same wave a cohort of its own.
@@ -108,10 +112,15 @@ impl Cohort {
         self.rank() == 0
     }
 
-    /// Whether this is the wave's only cohort. Every lane gets the same answer.
+    /// A collective: whether this is the wave's only cohort.
     #[inline(always)]
     pub(crate) fn is_whole_wave(self) -> bool {
-        self.members == self.wave
+        let is_part = self.members != self.wave;
+        match arch::LOCK_STEP {
+            // All lanes agree anyway. This tells the compiler, which then uses scalar registers.
+            true => self.wave.ballot(is_part).is_empty(),
+            false => !is_part,
+        }
     }
 
     /// Whether the leader is one of `lanes`.
@@ -120,18 +129,14 @@ impl Cohort {
         lanes.contains(self.members.lowest())
     }
 
-    /// This cohort if it `takes_part`, and otherwise one with no members.
+    /// The same cohort, of which the caller is a member only if it `takes_part`.
     #[inline(always)]
     pub(crate) fn only_if(self, takes_part: bool) -> Self {
-        let members = if takes_part {
-            self.members
-        } else {
-            self.members.without(self.members)
-        };
-        Self { members, ..self }
+        let is_member = self.is_member && takes_part;
+        Self { is_member, ..self }
     }
 
-    /// The members from the first that is one of `lanes` on, or none if the caller is not among them.
+    /// The members from the first that is one of `lanes` on.
     #[inline(always)]
     pub(crate) fn starting_in(self, lanes: Lanes) -> Self {
         let members = self
@@ -140,16 +145,15 @@ impl Cohort {
         Self { members, ..self }.only_if(members.contains(wave::lane()))
     }
 
-    /// Whether the caller is a member. Otherwise nobody is.
     #[inline(always)]
     pub(crate) fn is_member(self) -> bool {
-        !self.members.is_empty()
+        self.is_member
     }
 
-    /// The member before the caller, or else the caller.
+    /// The member before the caller. The leader gets lane 0.
     #[inline(always)]
     pub(crate) fn previous(self) -> u32 {
-        self.members.previous()
+        self.members.previous_or_zero()
     }
 
     /// A collective: runs `f` in each member, `width` at a time.

@@ -275,12 +275,20 @@ impl Lanes {
     /// The highest lane of the set that is below the caller, or else the caller.
     #[inline(always)]
     pub(crate) fn previous(self) -> u32 {
-        let below = self.0 & ((1 << lane()) - 1);
-        let highest = match size() {
-            64 => below.checked_ilog2(),
-            _ => (below as u32).checked_ilog2(),
-        };
-        highest.unwrap_or(lane())
+        match self.rank() {
+            0 => lane(),
+            _ => self.previous_or_zero(),
+        }
+    }
+
+    /// The same, or else lane 0.
+    #[inline(always)]
+    pub(crate) fn previous_or_zero(self) -> u32 {
+        let below = self.0 & ((1 << lane()) - 1) | 1;
+        match size() {
+            64 => below.ilog2(),
+            _ => (below as u32).ilog2(),
+        }
     }
 }
 
