@@ -56,7 +56,7 @@ fn precise(x: f64, y: f64) -> impl Iterator<Item = f64> {
     let rows = each_method!(rows!(x, y)).into_iter();
     rows.map(move |(name, _, value)| match name {
         // `std`'s are 2 ULP out themselves, or worse. These are correctly rounded.
-        "sinh" => pxfm::f_sinh(x),
+        "sinh" => pxfm::f_sinh(x.abs()).copysign(x),
         "cosh" => pxfm::f_cosh(x),
         "tanh" => pxfm::f_tanh(x),
         "asinh" => pxfm::f_asinh(x),
