@@ -55,12 +55,11 @@ mod tests {
         for place in [100, 5_000, 250_000] {
             for actual_ns in [10, 14, 60, 256, 800] {
                 let (polls, late_ns) = wait(place, actual_ns);
-                let needed = place * actual_ns / MAX_SLEEP_NS;
+                // The longest sleeps that fit, and then an eighth of the way at a time.
+                let eighths = f64::from(place * actual_ns / 256).log(8.0 / 7.0);
+                let most = place * actual_ns / MAX_SLEEP_NS + eighths as u32;
                 assert!(late_ns <= 512, "{place} at {actual_ns}: {late_ns} ns late");
-                assert!(
-                    polls <= needed + 50,
-                    "{place} at {actual_ns}: {polls} polls"
-                );
+                assert!(polls <= most, "{place} at {actual_ns}: {polls} polls");
             }
         }
     }

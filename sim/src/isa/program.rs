@@ -89,7 +89,12 @@ impl Program {
 
     /// The instructions around the one with this index, as far as the nearest branches.
     pub(super) fn straight_line(&self, index: usize) -> impl Iterator<Item = &Inst> {
-        let goes_on = |inst: &&Inst| !matches!(inst, Inst::Branch { .. } | Inst::Jump { .. });
+        let goes_on = |inst: &&Inst| {
+            !matches!(
+                inst,
+                Inst::Branch { .. } | Inst::Jump { .. } | Inst::Stop(Effect::End)
+            )
+        };
         let (before, after) = self.insts.split_at(index);
         let before = before.iter().rev().take_while(goes_on);
         before.chain(after.iter().take_while(goes_on))
