@@ -48,10 +48,12 @@ variants! {
     gfx1201_wave64: "gfx1201", 64, 5, ["-O3"];
 }
 
+/// Each has the instructions of one above, and all of them take minutes.
 #[test]
-#[ignore = "takes minutes, and each processor has the instructions of one above"]
-fn hip_kernels_agree_with_the_cpu_on_every_processor() {
-    for gfx in wavelock_sim::Target::ALL.iter().map(|target| target.name()) {
+fn hip_kernels_agree_with_the_cpu_on_other_processors() {
+    let wants_all = std::env::var_os("WAVELOCK_EVERY_PROCESSOR").is_some();
+    let all = wavelock_sim::Target::ALL.iter().map(|target| target.name());
+    for gfx in all.filter(|&gfx| wants_all || gfx == "gfx11-generic") {
         let lanes = if gfx.starts_with("gfx9") { 64 } else { 32 };
         let version = 6;
         clang::check(

@@ -12,26 +12,27 @@ use crate::backend::{Backend, Choice, Device};
 use crate::runner::{self, BENCH, SUITE};
 use crate::{kernels, rocm, shell, size};
 
-/// A processor of each architecture, then the other wave size on RDNA, once in the other code object
-/// version. Every other simulated processor has the instructions of one of these.
+/// A processor for each memory model, and RDNA's other wave size, in the other code object version.
 const SUITE_TARGETS: &[&str] = &[
     "gfx942",
     "gfx1100",
     "gfx90a",
-    "gfx950",
     "gfx1030",
-    "gfx1151",
     "gfx1201",
-    "gfx1030-wave64",
-    "gfx1100-wave64",
     "gfx1201-wave64-v6",
 ];
+/// With these, every simulated processor has the instructions of one that is tested.
+const MORE_TARGETS: &[&str] = &["gfx950", "gfx1151", "gfx1030-wave64", "gfx1100-wave64"];
+
+fn suite_targets() -> Vec<&'static str> {
+    match env::var_os("WAVELOCK_EXHAUSTIVE") {
+        Some(_) => [SUITE_TARGETS, MORE_TARGETS].concat(),
+        None => SUITE_TARGETS.to_vec(),
+    }
+}
 
 pub(super) fn compile_kernels() -> Result<Outcome> {
-    let all = SUITE_TARGETS
-        .iter()
-        .chain(&["sm_90"])
-        .map(|name| name.parse());
+    let all = suite_targets().into_iter().chain(["sm_90"]).map(str::parse);
     let all = all.collect::<Result<Vec<_>, _>>()?;
     kernels::build_all(&SUITE.kernels(), &all)?;
     Ok(Outcome::Passed)
@@ -39,7 +40,7 @@ pub(super) fn compile_kernels() -> Result<Outcome> {
 
 pub(super) fn suite() -> Result<Outcome> {
     let program = SUITE.compile(Backend::Sim, &[])?;
-    shell::in_parallel(SUITE_TARGETS, |name| {
+    shell::in_parallel(&suite_targets(), |name| {
         let target: Target = name.parse()?;
         let code = kernels::build(&SUITE.kernels(), &target)?;
         let start = Instant::now();
