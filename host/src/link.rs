@@ -76,11 +76,10 @@ impl Link {
             let bytes = size_of_val(&named);
             self.runtime
                 .download(named.as_mut_ptr().cast(), global, bytes)?;
-            let [address, len @ 1..=MAX_LEFTOVERS] = named else {
-                return Ok(());
-            };
-            let zeros = vec![0; len as usize];
-            self.runtime.upload(address, zeros.as_ptr(), zeros.len())
+            match named {
+                [address, len @ 1..=MAX_LEFTOVERS] => self.runtime.zero(address, len as usize),
+                _ => Ok(()),
+            }
         }
     }
 

@@ -281,6 +281,15 @@ fn explain(
     {
         return result;
     }
+    // Nothing ran, so there is nothing to report or to clear.
+    if let Err(
+        Error::Deadline { started: false, .. }
+        | Error::Stopped { started: false, .. }
+        | Error::TooManyKernels { .. },
+    ) = result
+    {
+        return result;
+    }
     let (thread, message) = console.and_then(Console::take_panic).unzip();
     let report = link.take_report().and_then(|report| {
         if report.is_some() || result.is_err() {
