@@ -36,7 +36,11 @@ const EDGES: [f64; 12] = [
 fn argument(rng: &mut Rng, any: impl Fn(u64) -> f64) -> f64 {
     let magnitude = match rng.u8(..8) {
         0 => EDGES[rng.usize(..EDGES.len())],
-        1 | 2 => any(rng.u64(..)),
+        // Rust does not say what `hypot` and `powf` make of a signalling NaN.
+        1 | 2 => match any(rng.u64(..)) {
+            x if x.is_nan() => f64::NAN,
+            x => x,
+        },
         3 => 1.0 + (rng.f64() - 0.5) * 0.5_f64.powi(rng.i32(0..24)),
         _ => rng.f64() * 2.0_f64.powi(rng.i32(-4..8)),
     };
