@@ -20,6 +20,11 @@ pub fn unbundle(code: &[u8]) -> (&[u8], &[u8]) {
     split().unwrap_or((code, code))
 }
 
+/// Whether the code object that ends where `rest` starts is the second of a bundle.
+pub fn follows_simulator_copy(rest: &[u8]) -> bool {
+    rest.get(8..).is_some_and(|rest| rest.starts_with(MAGIC))
+}
+
 /// Whether `code` is a bundle that has lost its end. Its first code object may still be whole.
 pub fn is_cut_bundle(code: &[u8]) -> bool {
     // An ELF file ends with its section headers.

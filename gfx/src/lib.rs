@@ -10,7 +10,7 @@ mod machine;
 mod name;
 mod processor;
 
-pub use self::bundle::{bundle, is_cut_bundle, unbundle};
+pub use self::bundle::{bundle, follows_simulator_copy, is_cut_bundle, unbundle};
 pub use limits::Limits;
 pub use machine::{VARIABLES, present, rocm_root};
 pub use name::{BadName, Name, normalize, processor_name, runs_on};

@@ -24,9 +24,9 @@ pub enum Error {
         /// What the operating system said.
         cause: io::Error,
     },
-    /// The bytes are something other than a linked AMD code object of version 5 or 6.
+    /// The bytes are something other than a linked AMD code object of version 4 to 6.
     #[error(
-        "not a usable AMD code object: {0}; give the linked .hsaco file, version 5 or 6, of a \
+        "not a usable AMD code object: {0}; give the linked .hsaco file, version 4 to 6, of a \
          build for amdgcn-amd-amdhsa"
     )]
     Foreign(String),
@@ -51,6 +51,14 @@ pub enum Error {
         found: String,
         /// The simulated GPU.
         expected: Target,
+    },
+    /// A bundle has no code that runs on this GPU.
+    #[error("there is no code for {gpu}, only for [{}]; build it for {gpu}", targets.join(", "))]
+    NoCodeFor {
+        /// The GPU that was asked for.
+        gpu: String,
+        /// What the bundle has code for.
+        targets: Vec<String>,
     },
     /// The code object has no kernel of this name.
     #[error("no kernel is named `{name}`; {}", some_kernels(name, available))]

@@ -17,7 +17,7 @@
 //!
 //! [`Check`] suits one kernel with plain arguments. [`Gpu`] gives control of memory, modules and
 //! concurrent launches. Either way the result is a [`Report`] of [findings](Finding) and counts.
-//! [`CodeObject`] alone reads and checks a file for any gfx.
+//! [`CodeObject`] alone reads and checks a file for any gfx, and [`Bundle`] finds those in a program.
 //!
 //! Running a kernel needs the LLVM library that comes with `rustc`, for its disassembler.
 
@@ -42,7 +42,7 @@ mod source;
 mod target;
 
 pub use check::{Arg, Check, Run};
-pub use code_object::{CodeObject, Kernel, Param, ParamKind};
+pub use code_object::{Bundle, CodeObject, Kernel, Param, ParamKind};
 pub use error::Error;
 pub use gpu::{Gpu, Module};
 pub use launch::{Launch, Options};

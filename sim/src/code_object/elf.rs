@@ -9,6 +9,9 @@ use crate::Error;
 
 pub(super) type Header = FileHeader64<LE>;
 
+/// How every code object starts: as 64-bit, little-endian ELF for HSA.
+pub(super) const IDENT: &[u8] = b"\x7fELF\x02\x01\x01\x40";
+
 const ELFOSABI_AMDGPU_HSA: u8 = 64;
 const NT_AMDGPU_METADATA: u32 = 32;
 
@@ -26,7 +29,7 @@ impl<'a> Elf<'a> {
         let foreign = |reason: &str| Err(Error::Foreign(reason.to_owned()));
         match bytes {
             [] => return Err(damaged("it is empty")),
-            _ if bytes.starts_with(b"__CLANG_OFFLOAD_BUNDLE__") || bytes.starts_with(b"CCOB") => {
+            _ if super::bundle::is_bundle(bytes) => {
                 return foreign("it is an offload bundle, which clang-offload-bundler unpacks");
             }
             _ if !bytes.iter().zip(elf::ELFMAG).all(|(a, b)| *a == b) => {
@@ -51,7 +54,7 @@ impl<'a> Elf<'a> {
             return foreign("it has not been linked into a shared object");
         }
         let version = u32::from(header.e_ident.abi_version) + 2;
-        if !(5..=6).contains(&version) {
+        if !(4..=6).contains(&version) {
             return foreign(&format!("it has version {version}"));
         }
 

@@ -42,6 +42,11 @@ pub struct Kernel {
 }
 
 impl Kernel {
+    /// Its name as C++ or Rust spells it, such as `void scan<int>(int*)`.
+    pub fn demangled_name(&self) -> String {
+        crate::source::demangle(&self.name)
+    }
+
     /// `COMPUTE_PGM_RSRC1` of its descriptor, which tells the hardware what registers to allocate.
     #[doc(hidden)]
     pub fn resource_word(&self) -> u32 {
@@ -133,16 +138,30 @@ pub(crate) struct RawParam {
 
 /// Returns the processor's name and the kernels.
 pub(super) fn parse(note: &[u8], image: &Image) -> Result<(String, Vec<Kernel>), Error> {
-    let mut reader = rmp_serde::Deserializer::from_read_ref(note);
-    reader.set_max_depth(32);
-    let raw = RawMetadata::deserialize(&mut reader)
-        .map_err(|cause| damaged(format!("its kernel metadata is unreadable ({cause})")))?;
-    // For example `amdgcn-amd-amdhsa--gfx942:xnack-`.
-    let gfx = raw.target.find("gfx");
-    let gfx = gfx.map(|at| wavelock_gfx::normalize(&raw.target[at..]));
-    let gfx = gfx.ok_or_else(|| damaged("its metadata names no processor"))?;
+    let raw = RawMetadata::read(note)?;
+    let gfx = wavelock_gfx::normalize(raw.target()?);
     let kernels = raw.kernels.into_iter().map(|kernel| kernel.check(image));
     Ok((gfx, kernels.collect::<Result<_, _>>()?))
+}
+
+/// The processor with its features, such as `gfx942:xnack-`.
+pub(super) fn target(note: &[u8]) -> Result<String, Error> {
+    RawMetadata::read(note)?.target().map(str::to_owned)
+}
+
+impl RawMetadata {
+    fn read(note: &[u8]) -> Result<Self, Error> {
+        let mut reader = rmp_serde::Deserializer::from_read_ref(note);
+        reader.set_max_depth(32);
+        Self::deserialize(&mut reader)
+            .map_err(|cause| damaged(format!("its kernel metadata is unreadable ({cause})")))
+    }
+
+    /// The end of `amdgcn-amd-amdhsa--gfx942:xnack-`.
+    fn target(&self) -> Result<&str, Error> {
+        let target = self.target.find("gfx").map(|at| &self.target[at..]);
+        target.ok_or_else(|| damaged("its metadata names no processor"))
+    }
 }
 
 impl RawKernel {

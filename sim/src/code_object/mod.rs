@@ -1,5 +1,6 @@
 //! Reads and checks a code object. Nothing here needs LLVM or depends on the target.
 
+mod bundle;
 mod descriptor;
 mod elf;
 mod image;
@@ -12,6 +13,7 @@ use std::io::Read;
 use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
 
+pub use bundle::Bundle;
 pub(crate) use descriptor::{Descriptor, UserSgpr};
 pub(crate) use image::Image;
 use marks::Marks;
@@ -23,11 +25,14 @@ use crate::source::Lines;
 use crate::{Error, Target};
 
 /// The largest file that is accepted. A code object holds one GPU's code: a few MiB at most.
-const MAX_FILE_BYTES: u64 = 256 << 20;
+const LIMIT: SizeLimit = SizeLimit {
+    what: "the code object",
+    bytes: 256 << 20,
+};
 
 /// A linked AMD code object (a `.hsaco` file) for any gfx, checked and ready to load.
 ///
-/// Cloning is cheap, and clones share their decoded instructions.
+/// Cloning is cheap, and clones share their decoded instructions. [`Bundle`] finds those of a program.
 ///
 /// ```no_run
 /// let code = wavelock_sim::CodeObject::open("counter.hsaco")?;
@@ -53,7 +58,7 @@ struct Contents {
 impl CodeObject {
     /// Checks the bytes of a code object of at most 256 MiB.
     pub fn parse(bytes: &[u8]) -> Result<Self, Error> {
-        check_size(bytes.len() as u64)?;
+        LIMIT.check(bytes.len() as u64)?;
         let elf = elf::Elf::parse(bytes)?;
         let image = Image::new(&elf)?;
         let (gfx, kernels) = metadata::parse(elf.metadata()?, &image)?;
@@ -70,18 +75,7 @@ impl CodeObject {
 
     /// Reads a file and [parses](Self::parse) it.
     pub fn open(path: impl AsRef<Path>) -> Result<Self, Error> {
-        let path = path.as_ref();
-        let failed = |cause| Error::Io {
-            path: path.to_owned(),
-            cause,
-        };
-        let file = File::open(path).map_err(failed)?;
-        check_size(file.metadata().map_err(failed)?.len())?;
-        // A pipe or a device has no length, so the read is bounded as well.
-        let mut bytes = Vec::new();
-        let mut bounded = file.take(MAX_FILE_BYTES + 1);
-        bounded.read_to_end(&mut bytes).map_err(failed)?;
-        Self::parse(&bytes)
+        Self::parse(&read_file(path.as_ref(), |_| LIMIT)?)
     }
 
     /// The processor it was built for, without feature suffixes: `gfx1151`, say.
@@ -94,7 +88,7 @@ impl CodeObject {
         self.gfx().parse()
     }
 
-    /// The code object version: 5 or 6.
+    /// The code object version: 4, 5 or 6.
     pub fn version(&self) -> u32 {
         self.0.version
     }
@@ -174,14 +168,38 @@ impl std::fmt::Debug for CodeObject {
     }
 }
 
-fn check_size(bytes: u64) -> Result<(), Error> {
-    if bytes > MAX_FILE_BYTES {
-        return Err(Error::TooLarge {
-            what: "the code object",
-            limit: MAX_FILE_BYTES,
-        });
+#[derive(Clone, Copy)]
+struct SizeLimit {
+    what: &'static str,
+    bytes: u64,
+}
+
+impl SizeLimit {
+    fn check(self, len: u64) -> Result<(), Error> {
+        let Self { what, bytes: limit } = self;
+        (len <= limit)
+            .then_some(())
+            .ok_or(Error::TooLarge { what, limit })
     }
-    Ok(())
+}
+
+/// Reads a file, unless it is over the limit for a file that starts as it does.
+fn read_file(path: &Path, limit: impl Fn(&[u8]) -> SizeLimit) -> Result<Vec<u8>, Error> {
+    let failed = |cause| Error::Io {
+        path: path.to_owned(),
+        cause,
+    };
+    let file = File::open(path).map_err(failed)?;
+    let mut bytes = Vec::new();
+    let mut head = (&file).take(size_of::<elf::Header>() as u64);
+    head.read_to_end(&mut bytes).map_err(failed)?;
+    let limit = limit(&bytes);
+    limit.check(file.metadata().map_err(failed)?.len())?;
+    // A pipe or a device has no length, so the read is bounded as well.
+    let mut rest = file.take(limit.bytes);
+    rest.read_to_end(&mut bytes).map_err(failed)?;
+    limit.check(bytes.len() as u64)?;
+    Ok(bytes)
 }
 
 fn damaged(reason: impl std::fmt::Display) -> Error {

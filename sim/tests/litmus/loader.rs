@@ -54,12 +54,12 @@ fn a_file_that_is_cut_anywhere_is_damaged() {
 fn other_files_are_foreign() {
     let object = fs::read(file(("gfx942", "")).with_extension("o")).unwrap();
     let program = fs::read(std::env::current_exe().unwrap()).unwrap();
-    let mut version_4 = bytes();
-    version_4[8] = 2;
+    let mut version_3 = bytes();
+    version_3[8] = 1;
     for bytes in [
         &object,
         &program,
-        &version_4,
+        &version_3,
         &b"__CLANG_OFFLOAD_BUNDLE__"[..],
         b"text",
     ] {

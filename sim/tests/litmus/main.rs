@@ -1,5 +1,6 @@
 //! Tests of the simulator itself, on small kernels that are each about one thing.
 
+mod bundles;
 #[cfg(feature = "cli")]
 mod cli;
 mod compile;
