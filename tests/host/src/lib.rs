@@ -116,11 +116,11 @@ pub fn assert_says<T: std::fmt::Debug>(result: Result<T>, parts: &[&str]) {
     }
 }
 
-/// The stand-in for the vendors' libraries, which lies beside the test program.
+/// The stand-in for `libamdhip64`: the command `wavelock-check`, which is also that library.
 pub fn stand_in() -> PathBuf {
     let program = env::current_exe().unwrap();
-    let library = program.with_file_name("libhip_stand_in.so");
-    assert!(library.exists(), "run `cargo build -p hip-stand-in` first");
+    let library = program.with_file_name("../wavelock-check");
+    assert!(library.exists(), "run `cargo build -p wavelock-check` first");
     library
 }
 

@@ -1,10 +1,10 @@
 //! The CUDA back end, as far as it goes without a GPU. With one, run `any_backend` on it too.
 
 use std::fs;
-use std::os::unix::fs::symlink;
 use std::path::Path;
+use std::process::Command;
 
-use host_tests::{CODE, assert_says, assert_works, in_child, stand_in};
+use host_tests::{CODE, assert_says, assert_works, in_child};
 use wavelock_host::{Backend, Options};
 
 #[test]
@@ -21,12 +21,11 @@ fn a_missing_driver_is_an_error_and_not_a_panic() {
 fn a_status_that_the_bindings_lack_is_reported_by_number() {
     let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("newer-cuda");
     let library = folder.join("libcuda.so");
-    if !library.exists() {
-        // A link that is there is dangling: the target folder has moved.
-        let _ = fs::remove_file(&library);
-        fs::create_dir_all(&folder).unwrap();
-        symlink(stand_in(), library).unwrap();
-    }
+    fs::create_dir_all(&folder).unwrap();
+    let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("newer-cuda/driver.c");
+    let mut cc = Command::new("cc");
+    cc.args(["-shared", "-fPIC", "-o"]).args([library, source]);
+    assert!(cc.status().unwrap().success());
     let others = std::env::var("LD_LIBRARY_PATH").unwrap_or_default();
     let folder = folder.to_str().unwrap();
     let path = format!(

@@ -19,9 +19,9 @@ pub(super) fn test() -> Result<Outcome> {
     };
     // With the host, the simulator gets the same features as below, and is compiled once.
     shell::run(&mut shell::cargo(
-        "build --quiet --package hip-stand-in --package wavelock-host",
+        "build --quiet --package wavelock-check --package wavelock-host",
     ))?;
-    let stand_in = shell::target_dir().join("debug/libhip_stand_in.so");
+    let stand_in = shell::target_dir().join("debug/wavelock-check");
     let host_tests = |name: &str| {
         let mut cargo =
             shell::cargo("test --quiet --package host-tests --features hip,cuda --test");

@@ -30,7 +30,6 @@
 
 #![allow(non_snake_case)]
 
-mod cuda;
 mod device;
 mod gpu;
 mod memory;
@@ -40,3 +39,16 @@ mod queue;
 mod settings;
 mod status;
 mod stream;
+
+/// Runs a program with this library in front of its HIP runtime.
+pub fn main() -> std::process::ExitCode {
+    use std::os::unix::process::CommandExt;
+    let mut words = std::env::args_os().skip(1).skip_while(|word| word == "--");
+    let mut program = std::process::Command::new(words.next().unwrap_or_default());
+    let library = std::env::current_exe().expect("the command has a path");
+    eprintln!(
+        "error: {}",
+        program.args(words).env("LD_PRELOAD", library).exec()
+    );
+    2.into()
+}
