@@ -98,7 +98,7 @@ impl Instruction {
     fn encoding(self, spec: &Spec, one_cu: bool) -> (Scope, bool) {
         let by_bits = (spec.scope)(self.bits);
         let hides_workgroup = one_cu && !spec.always_marks_workgroup;
-        match self.kind {
+        let (scope, shows) = match self.kind {
             _ if self.in_lds => (Scope::Workgroup, false),
             // A non-temporal access, which has the bit of an atomic too on some targets.
             AccessKind::Load | AccessKind::Store if self.bits.slc => (Scope::Wave, false),
@@ -106,6 +106,11 @@ impl Instruction {
             AccessKind::Atomic { .. } if !spec.scoped_updates => (Scope::Agent, true),
             _ if by_bits == Scope::Wave && hides_workgroup => (Scope::Workgroup, false),
             _ => (by_bits, by_bits > Scope::Wave),
+        };
+        let is_update = matches!(self.kind, AccessKind::Atomic { .. });
+        match scope {
+            Scope::Agent if (spec.reaches_system)(self.bits, is_update) => (Scope::System, shows),
+            _ => (scope, shows),
         }
     }
 }

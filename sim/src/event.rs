@@ -39,6 +39,7 @@ pub(crate) struct Moment<'a> {
 /// One execution of an instruction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Origin {
+    /// Numbers the machine's launches.
     pub(crate) dispatch: u32,
     /// The workgroup's index in its grid, with x varying fastest.
     pub(crate) workgroup: u32,
@@ -53,6 +54,7 @@ pub(crate) struct Origin {
 pub(crate) enum Event<'a> {
     /// The wave's workgroup starts. Only its first wave says so.
     Start {
+        dispatch: u32,
         waves: u32,
         /// Whether they share a CU, and so a first-level cache.
         one_cu: bool,
@@ -81,6 +83,10 @@ pub(crate) enum Event<'a> {
     WriteBack(Ticket),
     /// An invalidation. It has a ticket if other CUs cannot rely on it before a wait.
     Invalidate(Level, Option<Ticket>),
+    /// The write-back that a release needs to reach other GPUs.
+    SystemWriteBack(Ticket),
+    /// The invalidation that an acquire from other GPUs needs.
+    SystemInvalidate,
     Barrier(Barrier),
     Sleep,
     /// The wave reads a clock.

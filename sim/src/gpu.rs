@@ -3,13 +3,15 @@
 use std::ops::Range;
 use std::ptr::NonNull;
 
-use crate::machine;
+use crate::machine::{Machine, Slice};
 use crate::memory::{HostMemory, Memory};
+use crate::race::{Joins, Past};
 use crate::{CodeObject, Error, Launch, Options, Report, Target};
 
 /// A simulated GPU. Its memory persists from one run to the next.
 ///
-/// For one kernel with plain arguments, [`Check`](crate::Check) is shorter.
+/// For one kernel with plain arguments, [`Check`](crate::Check) is shorter. For streams and several
+/// GPUs, there is [`System`](crate::System).
 ///
 /// ```no_run
 /// use wavelock_sim::{CodeObject, Gpu, Launch, Options};
@@ -35,11 +37,12 @@ pub struct Gpu {
     dispatches: u64,
 }
 
-/// A code object that is loaded on a [`Gpu`], with statics of its own. See there for an example.
+/// A code object that is loaded on one GPU, with statics of its own. See [`Gpu`] for an example.
 #[derive(Clone, Debug)]
 pub struct Module {
     code: CodeObject,
     pub(crate) base: u64,
+    pub(crate) gpu: usize,
 }
 
 impl Gpu {
@@ -64,24 +67,7 @@ impl Gpu {
     ///
     /// The code must have been built for this GPU, or for the generic target of its family.
     pub fn load(&mut self, code: &CodeObject) -> Result<Module, Error> {
-        if !wavelock_gfx::runs_on(code.gfx(), self.target.name()) {
-            return Err(Error::WrongTarget {
-                found: code.gfx().to_owned(),
-                expected: self.target,
-            });
-        }
-        let image = code.image();
-        let base = self.memory.alloc_module(image.size, image.writable_from)?;
-        image.load(
-            base,
-            self.memory
-                .device_bytes(base, image.size as usize)
-                .unwrap_or_default(),
-        );
-        Ok(Module {
-            code: code.clone(),
-            base,
-        })
+        Module::load(code, 0, self.target, &mut self.memory)
     }
 
     /// Frees a module's code and statics.
@@ -91,7 +77,7 @@ impl Gpu {
 
     /// Allocates `len` zeroed bytes, at most 2 GiB and aligned to 4 KiB, and returns their address.
     pub fn alloc(&mut self, len: u64) -> Result<u64, Error> {
-        self.memory.alloc(len, 0)
+        self.memory.alloc(0, len, 0)
     }
 
     /// Frees the allocation, or ends the mapping, that starts at `address`.
@@ -101,19 +87,15 @@ impl Gpu {
 
     /// Copies from the device.
     pub fn read(&self, address: u64, bytes: &mut [u8]) -> Result<(), Error> {
-        self.check(address, bytes)?;
+        self.memory.check(address, bytes.len() as u64)?;
         self.memory.read(address, bytes);
         Ok(())
     }
 
     /// Copies to the device.
     pub fn write(&mut self, address: u64, bytes: &[u8]) -> Result<(), Error> {
-        self.check(address, bytes)?;
-        // `Memory::write` would branch on the bytes, some of which may be a value's padding.
-        match self.memory.device_bytes(address, bytes.len()) {
-            Some(place) => place.copy_from_slice(bytes),
-            None => _ = self.memory.write(address, bytes),
-        }
+        self.memory.check(address, bytes.len() as u64)?;
+        self.memory.copy_in(address, bytes);
         Ok(())
     }
 
@@ -136,20 +118,43 @@ impl Gpu {
     /// However the run ends, every write that was issued has reached memory afterwards.
     pub fn run(&mut self, launches: &[Launch], options: &Options) -> Result<Report, Error> {
         for launch in launches {
-            launch.check(self.target, options)?;
+            launch.check(0, self.target, options)?;
         }
         let first_id = self.dispatches;
         self.dispatches += launches.len() as u64;
-        machine::run(&mut self.memory, self.target, launches, first_id, options)
+        let mut machine = Machine::new(std::mem::take(&mut self.memory), &[self.target]);
+        let report = run_to_the_end(&mut machine, launches, first_id, options);
+        self.memory = std::mem::take(machine.memory_mut());
+        drop(Joins::take());
+        report
     }
+}
 
-    fn check(&self, address: u64, bytes: &[u8]) -> Result<(), Error> {
-        let len = bytes.len() as u64;
-        self.memory
-            .backing(address, len)
-            .map(drop)
-            .ok_or(Error::BadAddress { address, len })
+fn run_to_the_end(
+    machine: &mut Machine,
+    launches: &[Launch],
+    first_id: u64,
+    options: &Options,
+) -> Result<Report, Error> {
+    // Each launch has a stream of its own.
+    let begin = |(stream, launch): (usize, &Launch)| {
+        let id = first_id + stream as u64;
+        machine.begin(
+            launch.clone(),
+            options.clone(),
+            id,
+            stream,
+            &Past::default(),
+        )
+    };
+    let begun: Result<Vec<_>, _> = launches.iter().enumerate().map(begin).collect();
+    let begun = begun.inspect_err(|_| machine.abort(0))?;
+    while !machine.is_idle() {
+        if machine.run(true) == Slice::Hung {
+            machine.report_hang(0);
+        }
     }
+    machine.report(&begun)
 }
 
 impl std::fmt::Debug for Gpu {
@@ -161,6 +166,29 @@ impl std::fmt::Debug for Gpu {
 }
 
 impl Module {
+    pub(crate) fn load(
+        code: &CodeObject,
+        gpu: usize,
+        target: Target,
+        memory: &mut Memory,
+    ) -> Result<Self, Error> {
+        if !wavelock_gfx::runs_on(code.gfx(), target.name()) {
+            return Err(Error::WrongTarget {
+                found: code.gfx().to_owned(),
+                expected: target,
+            });
+        }
+        let image = code.image();
+        let base = memory.alloc_module(gpu, image.size, image.writable_from)?;
+        let bytes = memory.device_bytes(base, image.size as usize);
+        image.load(base, bytes.unwrap_or_default());
+        Ok(Self {
+            code: code.clone(),
+            base,
+            gpu,
+        })
+    }
+
     /// The code object that was loaded.
     pub fn code(&self) -> &CodeObject {
         &self.code

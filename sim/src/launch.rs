@@ -111,7 +111,7 @@ impl Launch {
     }
 
     /// Refuses whatever the hardware or its runtime would.
-    pub(crate) fn check(&self, target: Target, options: &Options) -> Result<(), Error> {
+    pub(crate) fn check(&self, gpu: usize, target: Target, options: &Options) -> Result<(), Error> {
         let kernel = &self.kernel;
         let (threads, workgroups) = (self.threads_per_workgroup(), self.workgroups());
         let max_threads = kernel.max_workgroup_size.min(MAX_WORKGROUP_THREADS);
@@ -122,7 +122,12 @@ impl Launch {
         let arg_bytes = ends.max().unwrap_or(0) as usize;
         let overflows = |axis: usize| self.grid[axis].checked_mul(self.block[axis]).is_none();
 
-        let reason = if threads == 0 || workgroups == 0 {
+        let reason = if self.module.gpu != gpu {
+            format!(
+                "its module is loaded on GPU {}; load one on GPU {gpu}",
+                self.module.gpu
+            )
+        } else if threads == 0 || workgroups == 0 {
             "the grid or the block is empty; make each at least 1 along every axis".to_owned()
         } else if threads > max_threads {
             format!("a block of {threads} threads is too large; use at most {max_threads}")

@@ -16,7 +16,8 @@
 //! ```
 //!
 //! [`Check`] suits one kernel with plain arguments. [`Gpu`] gives control of memory, modules and
-//! concurrent launches. Either way the result is a [`Report`] of [findings](Finding) and counts.
+//! concurrent launches. [`System`] adds streams and several GPUs, for a runtime to build on.
+//! The result is a [`Report`] of [findings](Finding) and counts.
 //! [`CodeObject`] alone reads and checks a file for any gfx, and [`Bundle`] finds those in a program.
 //!
 //! Running a kernel needs the LLVM library that comes with `rustc`, for its disassembler.
@@ -35,11 +36,14 @@ mod launch;
 mod machine;
 mod memory;
 mod problem;
+mod queues;
 mod race;
 mod render;
 mod report;
 mod source;
+mod system;
 mod target;
+mod transfer;
 
 pub use check::{Arg, Check, Run};
 pub use code_object::{Bundle, CodeObject, Kernel, Param, ParamKind};
@@ -47,4 +51,5 @@ pub use error::Error;
 pub use gpu::{Gpu, Module};
 pub use launch::{Launch, Options};
 pub use report::{Counts, Finding, FindingKind, Frame, Hang, Report, Site, Waiter};
+pub use system::{Job, Progress, Stream, System};
 pub use target::Target;

@@ -69,8 +69,9 @@ impl Lines {
             0 => Mark::Unknown,
             1 | 2 if inner.function == WAVELOCK_ATOMIC => Mark::Atomic(Scope::Wave),
             3 if inner.function == WAVELOCK_ATOMIC => Mark::Atomic(Scope::Workgroup),
-            _ if inner.function == WAVELOCK_ATOMIC => Mark::Atomic(Scope::Agent),
-            _ if inner.file.ends_with(CORE_ATOMICS) => Mark::Atomic(Scope::Agent),
+            4 if inner.function == WAVELOCK_ATOMIC => Mark::Atomic(Scope::Agent),
+            _ if inner.function == WAVELOCK_ATOMIC => Mark::Atomic(Scope::System),
+            _ if inner.file.ends_with(CORE_ATOMICS) => Mark::Atomic(Scope::System),
             _ if outer.file.ends_with(".rs") => Mark::Plain,
             _ => Mark::Unknown,
         }

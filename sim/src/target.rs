@@ -68,12 +68,14 @@ targets! {
     Gfx12Generic = "gfx12-generic", "What all of RDNA 4 has in common.";
 }
 
-/// How far an instruction's effect is meant to reach. System scope behaves as agent scope does.
+/// How far an instruction's effect is meant to reach.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Scope {
     Wave,
     Workgroup,
     Agent,
+    /// The host and every GPU.
+    System,
 }
 
 /// The cache that lies between a cluster of CUs and the memory that all of them agree on.
@@ -94,8 +96,13 @@ pub(crate) struct Spec {
     pub(crate) middle: Middle,
     /// RDNA: CUs come in pairs (WGPs) that a workgroup can span, and waves can have 32 lanes.
     pub(crate) paired_cus: bool,
-    /// The scope that the bits of a load, or of a cache instruction, stand for.
+    /// The scope that the bits of a load, or of a cache instruction, stand for within a GPU.
     pub(crate) scope: fn(CacheBits) -> Scope,
+    /// Whether an instruction of agent scope with these bits also reaches other GPUs. The flag says
+    /// that it is an atomic update. It is always true where the two scopes are one instruction.
+    pub(crate) reaches_system: fn(CacheBits, bool) -> bool,
+    /// Whether a release for other GPUs takes a write-back of its own, and an acquire an invalidation.
+    pub(crate) system_fences: bool,
     /// Whether stores carry those bits too. If not, an atomic store looks like a plain one.
     pub(crate) scoped_stores: bool,
     /// Whether atomic updates do. If not, they all reach every CU.
@@ -126,6 +133,8 @@ const CDNA2: Spec = Spec {
     middle: Middle::None,
     paired_cus: false,
     scope: |bits| widest(bits.glc, false),
+    reaches_system: |_, _| true,
+    system_fences: true,
     scoped_stores: false,
     scoped_updates: false,
     counts_invalidations: false,
@@ -141,6 +150,7 @@ const CDNA2: Spec = Spec {
 const CDNA3: Spec = Spec {
     middle: Middle::L2,
     scope: |bits| widest(bits.sc1, bits.sc0),
+    reaches_system: |bits, is_update| bits.sc1 && (bits.sc0 || is_update),
     scoped_stores: true,
     always_marks_workgroup: true,
     drops_host_atomics: false,
@@ -150,6 +160,7 @@ const RDNA2: Spec = Spec {
     middle: Middle::Gl1,
     paired_cus: true,
     scope: |bits| widest(bits.glc && bits.dlc, bits.glc),
+    system_fences: false,
     store_counter: true,
     packed_thread_ids: false,
     zeroes_upper_half: false,
@@ -167,6 +178,8 @@ const RDNA3: Spec = Spec {
 // holds code to that promise.
 const RDNA4: Spec = Spec {
     scope: |bits| widest(bits.scope >= 2, bits.scope == 1),
+    reaches_system: |bits, _| bits.scope == 3,
+    system_fences: true,
     scoped_stores: true,
     scoped_updates: true,
     counts_invalidations: true,

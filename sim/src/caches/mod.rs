@@ -11,6 +11,8 @@
 mod cache;
 mod in_flight;
 
+use std::ops::Range;
+
 use cache::{Cache, Line, Piece, bit, pieces};
 use in_flight::InFlight;
 pub(crate) use in_flight::Posted;
@@ -50,34 +52,43 @@ struct Cu {
     in_flight: InFlight,
 }
 
-#[derive(Default)]
 struct Cluster {
+    spec: &'static Spec,
     middle: Cache,
     /// Bytes that only this XCD can see, with one bit for each.
     dirty: AddressMap<(Line, u64)>,
 }
 
-pub(crate) struct Caches<'a> {
-    pub(crate) memory: &'a mut Memory,
-    spec: &'static Spec,
+/// Those of all GPUs, whose clusters and CUs are numbered through.
+pub(crate) struct Caches {
+    pub(crate) memory: Memory,
     cus: Vec<Cu>,
     clusters: Vec<Cluster>,
     /// The address and size of each write that has changed something. The machine empties it.
     pub(crate) changes: Vec<(u64, u8)>,
 }
 
-impl<'a> Caches<'a> {
-    /// Every cache starts empty, as it does after the invalidation that precedes a dispatch.
-    pub(crate) fn new(memory: &'a mut Memory, spec: &'static Spec) -> Self {
+impl Caches {
+    pub(crate) fn new(memory: Memory) -> Self {
         Self {
             memory,
-            spec,
-            cus: (0..spec.clusters * CUS_PER_CLUSTER)
-                .map(|_| Cu::default())
-                .collect(),
-            clusters: (0..spec.clusters).map(|_| Cluster::default()).collect(),
+            cus: Vec::new(),
+            clusters: Vec::new(),
             changes: Vec::new(),
         }
+    }
+
+    /// Adds the empty caches of a GPU, and returns the numbers of its clusters.
+    pub(crate) fn add_gpu(&mut self, spec: &'static Spec) -> Range<usize> {
+        let clusters = self.clusters.len()..self.clusters.len() + spec.clusters;
+        self.cus
+            .resize_with(clusters.end * CUS_PER_CLUSTER, Cu::default);
+        self.clusters.resize_with(clusters.end, || Cluster {
+            spec,
+            middle: Cache::default(),
+            dirty: AddressMap::default(),
+        });
+        clusters
     }
 
     pub(crate) fn load(
@@ -186,15 +197,24 @@ impl<'a> Caches<'a> {
         self.clean(cu / CUS_PER_CLUSTER);
     }
 
-    /// Lands every write and empties every cache, as the hardware is free to do at any time.
-    pub(crate) fn settle(&mut self) {
-        for cu in 0..self.cus.len() {
+    /// Lands every write and empties every cache of these clusters. The hardware does that between
+    /// two launches, and is free to at any time.
+    pub(crate) fn settle(&mut self, clusters: Range<usize>) {
+        for cu in clusters.start * CUS_PER_CLUSTER..clusters.end * CUS_PER_CLUSTER {
             self.land(cu, u64::MAX, |_| false);
             for level in [Level::Scalar, Level::First, Level::Middle] {
                 self.invalidate(cu, level);
             }
         }
-        (0..self.clusters.len()).for_each(|cluster| self.clean(cluster));
+        clusters.for_each(|cluster| self.clean(cluster));
+    }
+
+    pub(crate) fn settle_all(&mut self) {
+        self.settle(0..self.clusters.len());
+    }
+
+    fn spec(&self, cu: usize) -> &'static Spec {
+        self.clusters[cu / CUS_PER_CLUSTER].spec
     }
 
     fn land(&mut self, cu: usize, lines: u64, pick: impl Fn(&Posted) -> bool) {
@@ -215,7 +235,7 @@ impl<'a> Caches<'a> {
 
     fn store(&mut self, cu: usize, address: u64, bytes: &[u8], through: bool) {
         let cluster = cu / CUS_PER_CLUSTER;
-        let lingers = self.spec.middle == Middle::L2
+        let lingers = self.spec(cu).middle == Middle::L2
             && !through
             && self.memory.backing(address, 1) == Some(Backing::Device);
         let mut changed = false;
@@ -254,9 +274,8 @@ impl<'a> Caches<'a> {
         let line = address / LINE as u64;
         self.clean_line(cu / CUS_PER_CLUSTER, line);
         self.evict(cu, line);
-        let (old, new) = self
-            .memory
-            .update(address, update, self.spec.drops_host_atomics);
+        let drops = self.spec(cu).drops_host_atomics;
+        let (old, new) = self.memory.update(address, update, drops);
         self.changes
             .extend((old != new).then_some((address, update.size)));
         (old, new)
@@ -264,7 +283,8 @@ impl<'a> Caches<'a> {
 
     fn clean(&mut self, cluster: usize) {
         for (line, dirty) in self.clusters[cluster].dirty.drain() {
-            self.changes.extend(write_line(self.memory, line, dirty));
+            self.changes
+                .extend(write_line(&mut self.memory, line, dirty));
         }
     }
 
@@ -273,7 +293,8 @@ impl<'a> Caches<'a> {
         if !lines.is_empty()
             && let Some(dirty) = lines.remove(&line)
         {
-            self.changes.extend(write_line(self.memory, line, dirty));
+            self.changes
+                .extend(write_line(&mut self.memory, line, dirty));
         }
     }
 
@@ -286,7 +307,7 @@ impl<'a> Caches<'a> {
         match level {
             Level::Scalar => Some(&mut self.cus[cu & !1].scalar),
             Level::First => Some(&mut self.cus[cu].first),
-            Level::Middle if self.spec.middle != Middle::None => {
+            Level::Middle if self.spec(cu).middle != Middle::None => {
                 Some(&mut self.clusters[cu / CUS_PER_CLUSTER].middle)
             }
             Level::Middle | Level::Memory => None,

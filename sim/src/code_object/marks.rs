@@ -47,7 +47,7 @@ impl Marks {
         let before = |end| self.atomics.partition_point(|&at| at < end);
         let earlier = &self.atomics[before(function.start)..before(pc + 1)];
         match earlier.iter().rev().take(8).any(|&at| is_about(at)) {
-            true => Mark::Atomic(Scope::Agent),
+            true => Mark::Atomic(Scope::System),
             false => Mark::Unlisted {
                 others: before(function.start) < before(function.end),
             },

@@ -27,8 +27,10 @@ use crate::problem::Problem;
 /// The most words for which it is remembered that their holder has ended.
 const MAX_ABANDONED: usize = 4096;
 
+#[derive(Default)]
 pub(crate) struct Detector {
-    host_threads: bool,
+    /// Whether the host may yet write to mapped memory.
+    pub(crate) host_threads: bool,
     /// By slot.
     workgroups: Vec<Vec<Wave>>,
     live_waves: u64,
@@ -66,24 +68,15 @@ pub(crate) struct Absent {
 }
 
 impl Detector {
-    pub(crate) fn new(host_threads: bool) -> Self {
-        Self {
-            host_threads,
-            workgroups: Vec::new(),
-            live_waves: 0,
-            progress: (0, 0),
-            stall: None,
-            probe: None,
-            probed: 0,
-            abandoned: AddressMap::default(),
-        }
-    }
-
     #[inline(always)]
     pub(crate) fn handle(&mut self, id: WaveId, event: Event, now: &Moment) {
         if !matches!(
             event,
-            Event::Wait(_) | Event::WriteBack(_) | Event::Invalidate(..)
+            Event::Wait(_)
+                | Event::WriteBack(_)
+                | Event::Invalidate(..)
+                | Event::SystemWriteBack(_)
+                | Event::SystemInvalidate
         ) {
             self.note(id, event, now);
         }
@@ -142,6 +135,19 @@ impl Detector {
         self.stall = None;
     }
 
+    /// Notes that the host has done something, which may let any wave go on.
+    pub(crate) fn start_over(&mut self, instructions: u64, cycles: Cycles) {
+        self.progressed(instructions, cycles);
+        self.end_probe(instructions);
+    }
+
+    /// Forgets a workgroup that was stopped before its end.
+    pub(crate) fn remove(&mut self, slot: u32) {
+        for wave in &mut self.workgroups[slot as usize] {
+            self.live_waves -= u64::from(!std::mem::replace(&mut wave.ended, true));
+        }
+    }
+
     /// Begins to study the waves if it is time to, and says whether a stall has just begun.
     pub(crate) fn review(&mut self, instructions: u64) -> bool {
         if self.is_worried(instructions) {
@@ -184,10 +190,10 @@ impl Detector {
         view.pace(&workgroup[id.index as usize].watch, watches)
     }
 
-    /// Whether no wave will ever get any further.
-    pub(crate) fn hangs(&self, instructions: u64, cycles: Cycles) -> bool {
+    /// Whether no wave will ever get any further, with or without the help of `host_threads`.
+    pub(crate) fn hangs(&self, instructions: u64, cycles: Cycles, host_threads: bool) -> bool {
         let stalls = self.stall.as_ref().is_some_and(|stall| {
-            let view = stall.view(instructions, self.live_waves, self.host_threads);
+            let view = stall.view(instructions, self.live_waves, host_threads);
             self.live().all(|(_, wave)| {
                 (wave.blocked && !view.passes_barriers(&wave.watch))
                     || view.is_stuck(&wave.watch, cycles)

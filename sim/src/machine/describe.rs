@@ -9,7 +9,7 @@ use crate::problem::{Problem, Step};
 use crate::source::demangle;
 use crate::{Finding, Waiter};
 
-impl Machine<'_> {
+impl Machine {
     pub(super) fn describe(&self, problem: Problem) -> Finding {
         let site = |origin: Origin| self.dispatches[origin.dispatch as usize].site(origin);
         let waiter = |step: Step| Waiter {
@@ -23,7 +23,9 @@ impl Machine<'_> {
             site: site(problem.origin),
             other: problem.other.map(site),
             address: problem.address,
-            seed: self.options.seed,
+            seed: self.dispatches[problem.origin.dispatch as usize]
+                .options
+                .seed,
             place: problem.address.map(|it| self.place(problem.origin, it)),
             hint: problem.hint.to_owned(),
             uncertain: problem.uncertain,
@@ -50,7 +52,7 @@ impl Machine<'_> {
     /// What `address` is to the kernel that `origin` belongs to.
     fn place(&self, origin: Origin, address: u64) -> String {
         let dispatch = &self.dispatches[origin.dispatch as usize];
-        let (launch, memory) = (dispatch.launch, &self.caches.memory);
+        let (launch, memory) = (&dispatch.launch, &self.caches.memory);
         let size = dispatch.program.access_size(origin.pc).unwrap_or(1);
         let within = |what: &str, offset: i64| match i64::from(size) {
             size @ 2.. if offset % size == 0 => {
@@ -91,7 +93,7 @@ impl Machine<'_> {
                 within(&format!("argument {index}{name}"), offset as i64)
             }
             None if memory.backing(address, 1) == Some(Backing::Host) => "host memory".to_owned(),
-            None => format!("memory {}", memory.describe(address)),
+            None => format!("memory {}", memory.describe(dispatch.gpu, address)),
         }
     }
 }

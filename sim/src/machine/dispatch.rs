@@ -2,7 +2,9 @@
 //! packet, and each wave's first registers.
 
 use std::sync::Arc;
+use std::time::Duration;
 
+use super::findings::{Findings, Stop};
 use crate::atomics::{Instruction, Mark};
 use crate::code_object::UserSgpr;
 use crate::event::{Atomicity, Origin};
@@ -10,7 +12,7 @@ use crate::hash::AddressMap;
 use crate::isa::{LDS_APERTURE, Program, SCRATCH_APERTURE, SCRATCH_DESCRIPTOR, Wave};
 use crate::memory::{LINE, Memory, word};
 use crate::target::Spec;
-use crate::{Error, Launch, Site};
+use crate::{Counts, Error, Launch, Options, Site};
 
 /// The dispatch packet, the queue and the kernel arguments share one read-only allocation.
 const QUEUE_AT: u64 = 256;
@@ -18,33 +20,46 @@ const KERNARG_AT: u64 = 512;
 /// A kernel whose arguments are preloaded starts this far in, past the code that would load them.
 const PRELOAD_PROLOGUE_BYTES: u64 = 256;
 
-pub(super) struct Dispatch<'a> {
-    pub(super) launch: &'a Launch,
+pub(super) struct Dispatch {
+    pub(super) launch: Launch,
+    pub(super) options: Options,
+    pub(super) gpu: usize,
     pub(super) program: Arc<Program>,
     /// The address of the dispatch packet, which starts the allocation.
-    pub(super) packet: u64,
+    packet: u64,
     /// Whether each workgroup runs on a single CU.
     pub(super) one_cu: bool,
     /// How many workgroups have started.
     pub(super) started: u32,
     /// The scratch memory of each lane.
     pub(super) scratch_bytes: u32,
-    spec: &'static Spec,
+    pub(super) spec: &'static Spec,
+    /// How many workgroups have yet to end.
+    pub(super) unfinished: u64,
+    /// The machine's time at work when this began.
+    pub(super) began: Duration,
+    /// The instruction count when an access was first seen to be out of bounds.
+    pub(super) faulted_at: Option<u64>,
+    /// The same, when it was first seen to be cancelled.
+    pub(super) cancelled_at: Option<u64>,
+    pub(super) stop: Option<Stop>,
+    pub(super) findings: Findings,
+    pub(super) counts: Counts,
     user_sgprs: Vec<u32>,
     /// By the address of each instruction so far, plus one where it reaches LDS.
     atomicities: AddressMap<Atomicity>,
 }
 
-impl<'a> Dispatch<'a> {
+impl Dispatch {
     pub(super) fn new(
-        launch: &'a Launch,
+        launch: Launch,
+        options: Options,
         id: u64,
-        scratch_bytes: u32,
         spec: &'static Spec,
         memory: &mut Memory,
     ) -> Result<Self, Error> {
-        let kernel = &launch.kernel;
-        let descriptor = &kernel.descriptor;
+        let (kernel, gpu) = (&launch.kernel, launch.module.gpu);
+        let (descriptor, scratch_bytes) = (&kernel.descriptor, launch.scratch_bytes(&options));
         let program = launch
             .module
             .code()
@@ -52,9 +67,9 @@ impl<'a> Dispatch<'a> {
 
         // Compilers widen loads of arguments past the last one.
         let kernarg_bytes = (kernel.kernarg_bytes as usize + LINE).next_multiple_of(LINE);
-        let packet = memory.alloc(KERNARG_AT + kernarg_bytes as u64, u64::MAX)?;
-        let kernarg = kernarg(launch, packet, kernarg_bytes);
-        memory.write(packet, &dispatch_packet(launch, packet, scratch_bytes));
+        let packet = memory.alloc(gpu, KERNARG_AT + kernarg_bytes as u64, u64::MAX)?;
+        let kernarg = kernarg(&launch, packet, kernarg_bytes);
+        memory.write(packet, &dispatch_packet(&launch, packet, scratch_bytes));
         memory.write(packet + KERNARG_AT, &kernarg);
 
         let halves = |value: u64| vec![value as u32, (value >> 32) as u32];
@@ -75,8 +90,12 @@ impl<'a> Dispatch<'a> {
         } else {
             descriptor.tg_split()
         };
+        let user_sgprs = user_sgprs.take(descriptor.first_system_sgpr()).collect();
         Ok(Self {
+            unfinished: launch.workgroups(),
             launch,
+            options,
+            gpu,
             program,
             packet,
             one_cu: !spans_cus,
@@ -84,13 +103,37 @@ impl<'a> Dispatch<'a> {
             scratch_bytes,
             spec,
             atomicities: AddressMap::default(),
-            user_sgprs: user_sgprs.take(descriptor.first_system_sgpr()).collect(),
+            user_sgprs,
+            began: Duration::ZERO,
+            faulted_at: None,
+            cancelled_at: None,
+            stop: None,
+            findings: Findings::default(),
+            counts: Counts::default(),
         })
+    }
+
+    /// Frees what only its waves needed.
+    pub(super) fn release(&mut self, memory: &mut Memory) {
+        // It is gone already if the host has freed it by mistake.
+        _ = memory.free(self.packet);
+        self.atomicities = AddressMap::default();
     }
 
     /// How many workgroups have yet to start.
     pub(super) fn waiting(&self) -> u64 {
         self.launch.workgroups() - u64::from(self.started)
+    }
+
+    /// The first instruction of the next workgroup.
+    pub(super) fn entry(&self, dispatch: u32) -> Origin {
+        Origin {
+            dispatch,
+            workgroup: self.started,
+            wave: 0,
+            pc: self.launch.module.base + self.launch.kernel.descriptor.entry,
+            lanes: self.lanes(0),
+        }
     }
 
     /// The lanes of a workgroup's wave that have a thread.
@@ -108,7 +151,7 @@ impl<'a> Dispatch<'a> {
             grid,
             block,
             ..
-        } = self.launch;
+        } = &self.launch;
         let descriptor = &kernel.descriptor;
         let skip = if descriptor.preloaded_words().is_empty() {
             0

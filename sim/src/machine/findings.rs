@@ -13,11 +13,9 @@ const MAX_OF_A_KIND: usize = 8;
 /// How many loads past the end of something are kept, to see whether their values are used.
 const MAX_OVERHANGS: usize = 4096;
 
-/// Why a run ends early.
+/// Why a launch ends early.
 pub(super) enum Stop {
     Finding(Box<Problem>),
-    /// It has gone on for long enough after an access out of bounds.
-    Faulted,
     Error(Error),
 }
 
@@ -92,9 +90,13 @@ impl Findings {
         kinds.any(|kind| kind == FindingKind::OutOfBounds)
     }
 
+    /// Adds those of another launch.
+    pub(super) fn merge(&mut self, other: Self) {
+        other.list.into_iter().for_each(|problem| self.add(problem));
+    }
+
     /// All problems of a run, with the fatal ones last. `end` is the one that ended it.
     pub(super) fn finish(mut self, races: Vec<Problem>, end: Option<Problem>) -> Vec<Problem> {
-        self.settle_overhangs(0);
         // A GPU would have stopped at the fault, so whatever followed from it is no news.
         let end = end.filter(|end| end.kind == FindingKind::OutOfBounds || !self.has_fault());
         // A read that races with the first write is one mistake, and not two.
@@ -108,7 +110,7 @@ impl Findings {
     }
 
     /// Decides the oldest overhangs, until only so many are left.
-    fn settle_overhangs(&mut self, left: usize) {
+    pub(super) fn settle_overhangs(&mut self, left: usize) {
         while self.overhangs.len() > left
             && let Some((problem, usage, bytes)) = self.overhangs.pop_front()
         {

@@ -22,7 +22,7 @@ const ANSWERS: [fn(u64) -> u64; 4] = [
     |_| i32::MAX as u64,
 ];
 
-impl Turn<'_, '_> {
+impl Turn<'_> {
     /// Tries to get a copy of the wave out of its loop, by answering its `polls` with likely values.
     pub(super) fn rehearse(&mut self, polls: &[Poll]) -> Future {
         let mut future = Future::default();

@@ -64,20 +64,27 @@ pub(super) struct Schedule {
 }
 
 impl Schedule {
-    /// Each seed has a character of its own, as well as its own dice.
-    pub(super) fn new(seed: u64) -> Self {
-        let mut random = Random::new(seed);
+    /// A schedule that has yet to be [seeded](Self::seed).
+    pub(super) fn new(now: Cycles) -> Self {
         Self {
-            now: 0,
+            now,
             queue: BinaryHeap::new(),
             events: Vec::new(),
             free_places: Vec::new(),
             serial: 0,
-            spread: random.pick(&[4, 8, 10, 12, 12, 14, 16, 19]),
-            burst: random.pick(&[1, 1, 2, 3]),
-            stall_odds: random.pick(&[8, 32, 128]),
-            random,
+            spread: 0,
+            burst: 1,
+            stall_odds: 1,
+            random: Random::new(0),
         }
+    }
+
+    /// Each seed has a character of its own, as well as its own dice.
+    pub(super) fn seed(&mut self, seed: u64) {
+        self.random = Random::new(seed);
+        self.spread = self.random.pick(&[4, 8, 10, 12, 12, 14, 16, 19]);
+        self.burst = self.random.pick(&[1, 1, 2, 3]);
+        self.stall_odds = self.random.pick(&[8, 32, 128]);
     }
 
     /// Queues an event, and returns its serial number.

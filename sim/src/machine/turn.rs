@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::Machine;
 use super::dispatch::Dispatch;
-use super::findings::Stop;
+use super::findings::{Findings, Stop};
 use super::schedule::Due;
 use super::workgroup::{Status, WaveState, Workgroup};
 use crate::caches::Level;
@@ -12,8 +12,8 @@ use crate::event::{Barrier, CYCLES_PER_SECOND, Cycles, Event, Moment, Origin, Ti
 use crate::hang::Pace;
 use crate::isa::{Access, CacheBits, CacheOp, Clock, Counter, Effect, Program, Wait};
 use crate::problem::Problem;
-use crate::target::{Middle, Scope};
-use crate::{Error, FindingKind, Gpu};
+use crate::target::{Middle, Scope, Spec};
+use crate::{Counts, Error, FindingKind, Gpu};
 
 /// The most instructions that a wave runs between two effects.
 const SLICE: u32 = 1024;
@@ -21,10 +21,12 @@ const SLICE: u32 = 1024;
 const TURN: u64 = 4096;
 const CYCLES_PER_SLEEP: Cycles = 64;
 
-pub(super) struct Turn<'t, 'a> {
-    pub(super) machine: &'t mut Machine<'a>,
+pub(super) struct Turn<'t> {
+    pub(super) machine: &'t mut Machine,
     pub(super) group: &'t mut Workgroup,
     pub(super) id: WaveId,
+    pub(super) gpu: usize,
+    pub(super) spec: &'static Spec,
     /// The wave's index in its workgroup.
     pub(super) index: usize,
     /// Time that the wave has spent, but that the rest of the machine has not seen pass.
@@ -42,9 +44,12 @@ pub(super) enum Next {
     End,
 }
 
-impl<'t, 'a> Turn<'t, 'a> {
-    pub(super) fn new(machine: &'t mut Machine<'a>, group: &'t mut Workgroup, id: WaveId) -> Self {
+impl<'t> Turn<'t> {
+    pub(super) fn new(machine: &'t mut Machine, group: &'t mut Workgroup, id: WaveId) -> Self {
+        let Dispatch { gpu, spec, .. } = machine.dispatches[group.dispatch as usize];
         Self {
+            gpu,
+            spec,
             machine,
             group,
             id,
@@ -58,8 +63,20 @@ impl<'t, 'a> Turn<'t, 'a> {
         &mut self.group.waves[self.index]
     }
 
-    pub(super) fn dispatch(&self) -> &Dispatch<'a> {
+    pub(super) fn dispatch(&self) -> &Dispatch {
         &self.machine.dispatches[self.group.dispatch as usize]
+    }
+
+    pub(super) fn dispatch_mut(&mut self) -> &mut Dispatch {
+        &mut self.machine.dispatches[self.group.dispatch as usize]
+    }
+
+    pub(super) fn findings(&mut self) -> &mut Findings {
+        &mut self.dispatch_mut().findings
+    }
+
+    pub(super) fn counts(&mut self) -> &mut Counts {
+        &mut self.dispatch_mut().counts
     }
 
     pub(super) fn origin(&self, lanes: u64) -> Origin {
@@ -71,7 +88,7 @@ impl<'t, 'a> Turn<'t, 'a> {
     pub(super) fn emit(&mut self, event: Event) {
         let (machine, wave) = (&mut *self.machine, &self.group.waves[self.index]);
         let now = Moment {
-            instructions: machine.counts.instructions,
+            instructions: machine.instructions,
             cycles: machine.schedule.now,
             work: wave.work,
             registers: &wave.registers,
@@ -83,7 +100,7 @@ impl<'t, 'a> Turn<'t, 'a> {
 
     pub(super) fn pace(&self) -> Pace {
         let machine = &self.machine;
-        machine.hangs.pace(self.id, machine.counts.instructions)
+        machine.hangs.pace(self.id, machine.instructions)
     }
 
     /// Once a wave is known to spin, it gives way to those that are not, and lets time fly.
@@ -92,7 +109,7 @@ impl<'t, 'a> Turn<'t, 'a> {
             let machine = &mut *self.machine;
             let patience = machine.pollers.patience(&mut machine.schedule);
             let stall = machine.hangs.stalled_for(machine.schedule.now);
-            let stall = stall.filter(|_| !machine.options.host_threads);
+            let stall = stall.filter(|_| !machine.hangs.host_threads && !machine.is_stuck);
             self.pause(patience.max(stall.map_or(0, |(cycles, _)| Pace::time_lapse(cycles))));
         }
     }
@@ -124,13 +141,13 @@ impl<'t, 'a> Turn<'t, 'a> {
         let (mut held, access) = self.wave().held.take().unzip();
         let access = access.flatten().or_else(|| self.machine.accesses.pop());
         let mut access = access.unwrap_or_default();
-        let until = self.machine.counts.instructions + TURN;
+        let until = self.machine.instructions + TURN;
 
         let effect = loop {
             let effect = held
                 .take()
                 .unwrap_or_else(|| self.advance(&program, &mut access));
-            let overdue = self.machine.counts.instructions >= until;
+            let overdue = self.machine.instructions >= until;
             if overdue || (self.pausing && is_shared(effect)) {
                 if overdue || !self.machine.schedule.try_skip(self.spent) {
                     self.resume_after(self.spent);
@@ -161,12 +178,13 @@ impl<'t, 'a> Turn<'t, 'a> {
             .registers
             .run(program, &mut budget, access, &mut wave.flow);
         let instructions = u64::from(SLICE - budget);
-        self.machine.counts.instructions += instructions;
+        self.machine.instructions += instructions;
         self.spent = self
             .spent
             .saturating_add(instructions * wave.cycles_per_instruction);
         // A vector instruction takes longer to simulate for each 32 lanes.
         wave.work += instructions * u64::from(1 + wave.registers.exec().count_ones() / 32);
+        self.counts().instructions += instructions;
         while let Some(comparison) = self.wave().flow.comparisons.pop() {
             self.emit(Event::Compare(comparison));
         }
@@ -176,8 +194,8 @@ impl<'t, 'a> Turn<'t, 'a> {
     fn report_misuses(&mut self) {
         if !self.wave().flow.misuses.is_empty() {
             let here = self.origin(0);
-            for misuse in self.group.waves[self.index].flow.misuses.drain(..) {
-                self.machine.findings.add_misuse(here, misuse);
+            for misuse in std::mem::take(&mut self.wave().flow.misuses) {
+                self.findings().add_misuse(here, misuse);
             }
         }
     }
@@ -284,16 +302,25 @@ impl<'t, 'a> Turn<'t, 'a> {
     }
 
     pub(super) fn store_counter(&self) -> Counter {
-        match self.machine.spec.store_counter {
+        match self.spec.store_counter {
             true => Counter::Store,
             false => Counter::Load,
         }
     }
 
     fn cache(&mut self, op: CacheOp, bits: CacheBits) {
-        let scope = (self.machine.spec.scope)(bits);
+        let scope = (self.spec.scope)(bits);
+        let for_system = self.spec.system_fences && (self.spec.reaches_system)(bits, false);
         if matches!(op, CacheOp::WriteBack | CacheOp::WriteBackInvalidate) {
-            self.write_back(scope);
+            self.write_back(scope, for_system);
+        }
+        if for_system
+            && matches!(
+                op,
+                CacheOp::InvalidateL2 | CacheOp::Invalidate | CacheOp::WriteBackInvalidate
+            )
+        {
+            self.emit(Event::SystemInvalidate);
         }
         let levels: &[Level] = match (op, scope) {
             (CacheOp::WriteBack, _) => return,
@@ -303,9 +330,9 @@ impl<'t, 'a> Turn<'t, 'a> {
             // A single L2 is stale only for the memory of other agents, which is uncached here.
             (CacheOp::InvalidateL2, _) | (_, Scope::Wave) => &[],
             (_, Scope::Workgroup) => &[Level::First],
-            (_, Scope::Agent) => &[Level::Middle, Level::First],
+            (_, Scope::Agent | Scope::System) => &[Level::Middle, Level::First],
         };
-        let counted = self.machine.spec.counts_invalidations;
+        let counted = self.spec.counts_invalidations;
         let ticket = counted.then(|| self.ticket(Counter::Load));
         // One CU performs an invalidation before the loads that follow it, from any of its waves.
         let ticket = ticket.filter(|_| !self.dispatch().one_cu);
@@ -319,17 +346,20 @@ impl<'t, 'a> Turn<'t, 'a> {
         let pc = wave.registers.stopped_at();
         let previous = std::mem::replace(&mut wave.invalidated_at, pc);
         let continues = pc == previous + 8 && op == CacheOp::InvalidateFirstLevel;
-        self.machine.counts.invalidates += u64::from(!continues);
+        self.counts().invalidates += u64::from(!continues);
     }
 
-    fn write_back(&mut self, scope: Scope) {
-        self.machine.counts.write_backs += 1;
+    fn write_back(&mut self, scope: Scope, for_system: bool) {
+        self.counts().write_backs += 1;
         let ticket = self.ticket(self.store_counter());
-        if self.machine.spec.middle == Middle::L2 && scope == Scope::Agent {
+        if self.spec.middle == Middle::L2 && scope == Scope::Agent {
             let cu = self.wave().port.cu;
             self.machine.caches.write_back(cu);
             self.machine.announce_changes();
             self.emit(Event::WriteBack(ticket));
+        }
+        if for_system {
+            self.emit(Event::SystemWriteBack(ticket));
         }
     }
 

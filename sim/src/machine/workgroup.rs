@@ -59,7 +59,7 @@ pub(super) struct WaveState {
 impl Workgroup {
     /// Starts the next workgroup of `dispatch` in `cluster`. `first_wave` numbers its waves.
     pub(super) fn new(
-        (number, dispatch): (usize, &Dispatch),
+        (number, dispatch): (u32, &Dispatch),
         cluster: usize,
         first_wave: u64,
         schedule: &mut Schedule,
@@ -90,7 +90,7 @@ impl Workgroup {
         });
         let waves = waves.collect();
         Self {
-            dispatch: number as u32,
+            dispatch: number,
             index,
             waves,
             live: count,

@@ -1,4 +1,5 @@
-//! The GPU's address space: which addresses exist, and the bytes that every CU agrees on.
+//! The address space of the host and its GPUs: which addresses exist, and the bytes that
+//! every CU agrees on.
 
 mod host;
 
@@ -40,6 +41,8 @@ struct Allocation {
     bytes: Vec<u8>,
     len: u64,
     writable_from: u64,
+    /// The only GPU whose kernels can reach it.
+    gpu: usize,
 }
 
 #[derive(Default)]
@@ -52,21 +55,32 @@ pub(crate) struct Memory {
 
 impl Memory {
     /// Allocates zeroed bytes, of which kernels can write those from `writable_from` on.
-    pub(crate) fn alloc(&mut self, len: u64, writable_from: u64) -> Result<u64, Error> {
+    pub(crate) fn alloc(&mut self, gpu: usize, len: u64, writable_from: u64) -> Result<u64, Error> {
         let fresh = Some(self.slots.len().max(MODULE_SLOTS)).filter(|&slot| slot < SLOTS);
         let slot = fresh.or_else(|| self.freed.pop_front());
         let slot = slot.ok_or(Error::TooManyAllocations(SLOTS - MODULE_SLOTS))?;
-        self.fill_slot(slot, len, writable_from)
+        self.fill_slot(slot, gpu, len, writable_from)
     }
 
-    pub(crate) fn alloc_module(&mut self, len: u64, writable_from: u64) -> Result<u64, Error> {
+    pub(crate) fn alloc_module(
+        &mut self,
+        gpu: usize,
+        len: u64,
+        writable_from: u64,
+    ) -> Result<u64, Error> {
         match (0..MODULE_SLOTS).find(|&slot| self.slots.get(slot).is_none_or(Option::is_none)) {
-            Some(slot) => self.fill_slot(slot, len, writable_from),
-            None => self.alloc(len, writable_from),
+            Some(slot) => self.fill_slot(slot, gpu, len, writable_from),
+            None => self.alloc(gpu, len, writable_from),
         }
     }
 
-    fn fill_slot(&mut self, slot: usize, len: u64, writable_from: u64) -> Result<u64, Error> {
+    fn fill_slot(
+        &mut self,
+        slot: usize,
+        gpu: usize,
+        len: u64,
+        writable_from: u64,
+    ) -> Result<u64, Error> {
         if len > MAX_ALLOCATION_BYTES {
             return Err(Error::TooLarge {
                 what: "the buffer",
@@ -79,6 +93,7 @@ impl Memory {
             bytes: zeroed((len as usize).next_multiple_of(LINE))?,
             len,
             writable_from,
+            gpu,
         });
         Ok(((FIRST_SLOT + slot as u64) << SLOT_BITS) + GUARD_BYTES)
     }
@@ -124,6 +139,28 @@ impl Memory {
         (offset.checked_add(len)? <= allocation.len).then_some(backing)
     }
 
+    /// The same, unless they belong to another GPU than this.
+    #[inline]
+    pub(crate) fn backing_for(&self, gpu: usize, address: u64, len: u64) -> Option<Backing> {
+        self.backing(address, len)
+            .filter(|_| !self.is_foreign(gpu, address))
+    }
+
+    fn is_foreign(&self, gpu: usize, address: u64) -> bool {
+        self.allocation(address)
+            .is_some_and(|(allocation, _)| allocation.gpu != gpu)
+    }
+
+    /// Fails unless one allocation holds the `len` bytes at `address`.
+    pub(crate) fn check(&self, address: u64, len: u64) -> Result<(), Error> {
+        let backing = self.backing(address, len);
+        backing.map(drop).ok_or(Error::BadAddress { address, len })
+    }
+
+    pub(crate) fn has_host_memory(&self) -> bool {
+        !self.mapped.is_empty()
+    }
+
     /// Whether `pointer` points into an allocation, and `address` into that or just beside it.
     pub(crate) fn are_together(&self, address: u64, pointer: u64) -> bool {
         match self.host(pointer) {
@@ -132,9 +169,10 @@ impl Memory {
         }
     }
 
-    /// Says where a bad address lies.
-    pub(crate) fn describe(&self, address: u64) -> String {
+    /// Says where a bad address lies, for a kernel on this GPU.
+    pub(crate) fn describe(&self, gpu: usize, address: u64) -> String {
         match self.allocation(address) {
+            _ if self.is_foreign(gpu, address) => "in an allocation of another GPU".to_owned(),
             Some((allocation, offset)) => {
                 format!(
                     "at offset {} of an allocation of {} bytes",
@@ -162,6 +200,15 @@ impl Memory {
             None => self
                 .host(address)
                 .is_some_and(|memory| memory.write(address, bytes)),
+        }
+    }
+
+    /// Like [`write`](Self::write), but does not branch on bytes for the device, some of which may
+    /// be a value's padding.
+    pub(crate) fn copy_in(&mut self, address: u64, bytes: &[u8]) {
+        match self.device_bytes(address, bytes.len()) {
+            Some(place) => place.copy_from_slice(bytes),
+            None => _ = self.write(address, bytes),
         }
     }
 

@@ -18,7 +18,8 @@ pub(super) struct Check<'a> {
     pub(super) operation: Operation<'a>,
     /// Whether it is atomic for every wave that can reach its memory.
     pub(super) covers_all: bool,
-    pub(super) is_global: bool,
+    /// The scope that holds those waves.
+    pub(super) reach: Scope,
     /// Whether it is no atomic, and follows a compare-and-swap that may have taken a lock.
     pub(super) is_guarded: bool,
 }
@@ -40,8 +41,7 @@ impl Check<'_> {
             self.lanes_together(page, word, &new);
         }
         // A store that is unlikely to be atomic still raises no alarm against atomic loads.
-        let may_cover_all = atomicity.scope == Some(Scope::Agent) || !self.is_global;
-        let ignores_polls = may_cover_all && atomicity.scope > Some(Scope::Wave);
+        let ignores_polls = atomicity.scope >= Some(self.reach);
         // A lock's own word is no data, though the store that frees it may look plain.
         let updates = page.get(Class::AtomicWrites, word);
         let is_data = updates.is_none_or(|updates| updates.entries().is_empty());
@@ -64,16 +64,17 @@ impl Check<'_> {
             (true, false) => Class::AtomicReads,
             (true, true) => Class::AtomicWrites,
         };
-        let precedes = |old: &Entry, new: &Entry| {
-            self.order
-                .gap(&old.record, &new.record, Level::Memory)
-                .is_none()
+        let order = self.order;
+        let replaces = |old: &Entry, new: &Entry| match new.stands_for(old) {
+            true => order.gap(&old.record, &new.record, Level::Memory).is_none(),
+            // Or each launch would add to the reads of a word that all of them read.
+            false => !writes && new.covers(old) && order.began_after(&old.record),
         };
         let slot = page.slot(class, word);
         if class == Class::AtomicWrites && self.operation.returns {
             slot.read_by(&new);
         }
-        slot.push(new, room, self.is_global, precedes);
+        slot.push(new, room, self.reach >= Scope::Agent, replaces);
     }
 
     /// Checks two accesses of which one writes, and says whether the older is still needed. If

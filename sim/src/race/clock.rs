@@ -59,9 +59,21 @@ thread_local! {
     static JOINS: RefCell<Vec<Memo>> = const { RefCell::new(Vec::new()) };
 }
 
-/// Frees the trees that this thread's recent joins hold.
-pub(super) fn forget_joins() {
-    JOINS.take();
+/// Recent joins, while no thread is using them. They share trees with their detector's clocks, so
+/// they must go along when that moves to another thread.
+#[derive(Default)]
+pub(crate) struct Joins(Vec<Memo>);
+
+impl Joins {
+    /// Takes those of this thread.
+    pub(crate) fn take() -> Self {
+        Self(JOINS.take())
+    }
+
+    /// Makes them those of this thread.
+    pub(crate) fn resume(self) {
+        JOINS.set(self.0);
+    }
 }
 
 impl Clock {

@@ -16,21 +16,29 @@
 //!
 //! A wave is one thread here, as its lanes run in lock step. They race only within one instruction.
 //! Placement plays no part: two workgroups count as being as far apart as the chip allows.
+//!
+//! Between two GPUs, the write-back and the invalidation must have system scope. Streams and the
+//! host order whole launches and transfers (`jobs`).
 
 mod check;
 mod clock;
+mod jobs;
 mod order;
 mod record;
 #[cfg(test)]
 mod reference;
 mod shadow;
 mod suspects;
+mod transfer;
 
 use std::rc::{Rc, Weak};
 
 use check::Check;
+pub(crate) use clock::Joins;
+pub(crate) use jobs::Past;
+use jobs::{Jobs, TRANSFER};
 use order::Order;
-use record::{Kind, Knowledge, Record, Release, Serial};
+use record::{Kind, Knowledge, Record, Release};
 use shadow::{Class, Entry, Overflow, Shadow, WORD};
 use suspects::Suspects;
 
@@ -38,15 +46,17 @@ use crate::caches::Level;
 use crate::event::{Access, Barrier, Event, Outcome, Shared, Touch, UpdateKind, WaveId};
 use crate::isa::Usage;
 use crate::problem::Problem;
-use crate::target::{Middle, Scope};
+use crate::target::Scope;
 
+#[derive(Default)]
 pub(crate) struct Detector {
-    middle: Middle,
     /// Whether host threads take part, and so can pass on what they have heard from a wave.
-    host_threads: bool,
+    pub(crate) host_threads: bool,
+    /// If so, only atomics of system scope are atomic for all waves that can reach host memory.
+    pub(crate) several_gpus: bool,
+    jobs: Jobs,
     /// By slot.
     workgroups: Vec<Option<Workgroup>>,
-    started_waves: Serial,
     global: Shadow,
     overflow: Overflow,
     /// All that has been released to host memory.
@@ -59,6 +69,7 @@ pub(crate) struct Detector {
 }
 
 struct Workgroup {
+    dispatch: u32,
     order: Order,
     lds: Shadow,
     /// For each wave, [`Detector::changes`] at its last access, and its last loads.
@@ -88,26 +99,15 @@ impl Operation<'_> {
 }
 
 impl Detector {
-    pub(crate) fn new(middle: Middle, host_threads: bool) -> Self {
-        Self {
-            middle,
-            host_threads,
-            workgroups: Vec::new(),
-            started_waves: 0,
-            global: Shadow::default(),
-            overflow: Overflow::default(),
-            host: Rc::default(),
-            changes: 0,
-            releases: Vec::new(),
-            suspects: Suspects::default(),
-        }
-    }
-
     #[inline(always)]
     pub(crate) fn handle(&mut self, id: WaveId, event: Event) {
         let wave = id.index as usize;
         match event {
-            Event::Start { waves, one_cu } => self.start(id.slot as usize, waves, one_cu),
+            Event::Start {
+                dispatch,
+                waves,
+                one_cu,
+            } => self.start(id.slot as usize, dispatch, waves, one_cu),
             Event::Load {
                 access,
                 level,
@@ -147,10 +147,23 @@ impl Detector {
             Event::Wait(done) => self.order(id).wait(wave, &done),
             Event::WriteBack(ticket) => self.order(id).write_back(wave, ticket),
             Event::Invalidate(level, ticket) => self.order(id).invalidate(wave, level, ticket),
+            Event::SystemWriteBack(ticket) => self.order(id).system_write_back(wave, ticket),
+            Event::SystemInvalidate => self.order(id).system_invalidate(wave),
             Event::Barrier(Barrier::Arrive) => self.order(id).arrive(wave),
             Event::Barrier(Barrier::Open) => self.order(id).open(),
             Event::Barrier(Barrier::Pass) => self.order(id).pass(wave),
-            Event::End => self.order(id).end(wave),
+            Event::End => {
+                let Workgroup {
+                    dispatch, order, ..
+                } = started(&mut self.workgroups, id);
+                order.end(wave);
+                if self.jobs.has_several_streams() {
+                    self.jobs
+                        .running(*dispatch)
+                        .learned
+                        .join(order.known_at_end(wave));
+                }
+            }
             _ => {}
         }
     }
@@ -160,23 +173,26 @@ impl Detector {
         self.global.pages()
     }
 
-    /// The races, one for each pair of instructions. Only the end of a run can tell them, as a
-    /// load races only if its value is used.
-    pub(crate) fn finish(&mut self) -> Vec<Problem> {
-        clock::forget_joins();
-        std::mem::take(&mut self.suspects).into_problems(|word| {
+    /// The races, one for each pair of instructions. Each is given once, when both its jobs have
+    /// ended, as a load races only if its value is used.
+    pub(crate) fn take_races(&mut self) -> Vec<Problem> {
+        let has_ended = |record: &Record| {
+            let dispatch = record.origin.dispatch;
+            dispatch == TRANSFER || !self.jobs.is_running(dispatch)
+        };
+        self.suspects.take_problems(has_ended, |word| {
             let polls = self.global.page(word).get(Class::AtomicReads, word);
             polls.is_some_and(|polls| !polls.entries().is_empty())
         })
     }
 
-    fn start(&mut self, slot: usize, waves: u32, one_cu: bool) {
-        let serials = self.started_waves..self.started_waves.saturating_add(waves);
-        self.started_waves = serials.end;
+    fn start(&mut self, slot: usize, dispatch: u32, waves: u32, one_cu: bool) {
+        let serials = self.jobs.serials(waves);
         let slots = self.workgroups.len().max(slot + 1);
         self.workgroups.resize_with(slots, || None);
         self.workgroups[slot] = Some(Workgroup {
-            order: Order::new(serials, self.middle, one_cu),
+            dispatch,
+            order: Order::new(serials, self.jobs.running(dispatch), one_cu),
             lds: Shadow::default(),
             recent: vec![Default::default(); waves as usize],
         });
@@ -187,7 +203,12 @@ impl Detector {
     }
 
     fn access(&mut self, id: WaveId, access: &Access, operation: Operation) {
-        let Workgroup { order, lds, recent } = started(&mut self.workgroups, id);
+        let Workgroup {
+            dispatch,
+            order,
+            lds,
+            recent,
+        } = started(&mut self.workgroups, id);
         let (seen, loads) = &mut recent[id.index as usize];
         match operation.usage {
             Some(usage) => loads.note(access, usage),
@@ -196,6 +217,7 @@ impl Detector {
         }
         let (shadow, reach) = match access.memory {
             Shared::Lds => (lds, Scope::Workgroup),
+            Shared::Host if self.several_gpus => (&mut self.global, Scope::System),
             _ => (&mut self.global, Scope::Agent),
         };
         let covers_all = access.atomicity.is_atomic() && access.atomicity.scope >= Some(reach);
@@ -211,14 +233,14 @@ impl Detector {
             order.set_locked(id.index as usize, operation.is_compare_swap && swaps);
         }
         let mut check = Check {
-            is_guarded: reach == Scope::Agent
+            is_guarded: reach >= Scope::Agent
                 && !access.atomicity.is_atomic()
                 && order.is_locked(id.index as usize),
             order,
             suspects: &mut self.suspects,
             operation,
             covers_all,
-            is_global: reach == Scope::Agent,
+            reach,
         };
         for touch in access.touches {
             for (word, entry) in entries(&record, touch, access.size) {
@@ -230,6 +252,13 @@ impl Detector {
                 }
                 let writes = touch.outcome != Outcome::Read;
                 check.word(page, word, entry, writes, &mut self.overflow);
+            }
+        }
+        if self.jobs.has_several_streams() && reach >= Scope::Agent {
+            for transfer in &self.jobs.running(*dispatch).unordered {
+                if transfer.check_later(&record, access, &mut check) && acquires {
+                    self.releases.push(transfer.release());
+                }
             }
         }
         if access.memory == Shared::Host && self.host_threads {

@@ -5,7 +5,10 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use super::clock::{Clock, Time};
-use super::record::{Kind, Knowledge, NEVER, Record, Release, Serial, flush_of, lower, time_of};
+use super::jobs::Running;
+use super::record::{
+    Kind, Knowledge, NEVER, Record, Release, Serial, Stamp, flush_of, lower, time_of,
+};
 use crate::caches::Level;
 use crate::event::{Access, Outcome, Shared, Ticket};
 use crate::isa::{Counter, Counters, Usage};
@@ -29,6 +32,7 @@ enum Outstanding {
     Access(Rc<Record>),
     /// A write-back that was issued at this time.
     WriteBack(Time),
+    SystemWriteBack,
     /// An invalidation of the middle level, which other CUs can then rely on.
     Invalidate(Clock),
 }
@@ -58,6 +62,9 @@ struct Wave {
 pub(super) struct Order {
     serials: Range<Serial>,
     waves: Vec<Wave>,
+    job: Stamp,
+    /// What happens before the launch, which begins with all caches empty.
+    before: Clock,
     middle: Middle,
     one_cu: bool,
     /// The releases of the waves that have arrived at the barrier, and the same when it last opened.
@@ -66,13 +73,15 @@ pub(super) struct Order {
 }
 
 impl Order {
-    pub(super) fn new(serials: Range<Serial>, middle: Middle, one_cu: bool) -> Self {
-        let nothing = Knowledge {
+    pub(super) fn new(serials: Range<Serial>, launch: &Running, one_cu: bool) -> Self {
+        let at_start = Knowledge {
+            ordered: launch.before.clone(),
+            gpu: launch.stamp.gpu,
             workgroup: serials.start,
             one_cu,
             ..Knowledge::default()
         };
-        let knows = Rc::new(nothing.clone());
+        let knows = Rc::new(at_start.clone());
         let wave = |_| Wave {
             now: 1,
             knows: Rc::clone(&knows),
@@ -89,10 +98,12 @@ impl Order {
         Self {
             waves: serials.clone().map(wave).collect(),
             serials,
-            middle,
+            job: launch.stamp,
+            before: launch.before.clone(),
+            middle: launch.middle,
             one_cu,
-            arrived: nothing.clone(),
-            opened: nothing,
+            arrived: at_start.clone(),
+            opened: at_start,
         }
     }
 
@@ -134,6 +145,7 @@ impl Order {
             kind,
             atomicity: access.atomicity,
             usage: usage.cloned(),
+            job: self.job,
             wave: self.serials.start + access.origin.wave,
             workgroup: self.serials.start,
             issued: now,
@@ -160,7 +172,7 @@ impl Order {
             &self.waves[later.origin.wave as usize],
             later.apart(earlier),
         );
-        if apart == Scope::Wave {
+        if apart == Scope::Wave || self.began_after(earlier) {
             return None;
         }
         if !earlier.precedes(&wave.knows.ordered, apart) {
@@ -172,7 +184,16 @@ impl Order {
             });
         }
         let is_fresh = |clock| earlier.precedes(clock, apart);
-        let fresh = match (level, apart) {
+        if apart == Scope::System {
+            if !earlier.has_left_its_gpu(&wave.knows) {
+                return Some(Gap::Release);
+            }
+            let may_be_cached = self.job.system_fences && level != Level::Memory;
+            if may_be_cached && !is_fresh(&wave.knows.system_is_fresh) {
+                return Some(Gap::Acquire);
+            }
+        }
+        let fresh = match (level, apart.min(Scope::Agent)) {
             (Level::Scalar, _) => {
                 return (!is_fresh(&wave.scalar_is_fresh)).then_some(Gap::ScalarCache);
             }
@@ -184,6 +205,16 @@ impl Order {
             _ => true,
         };
         (!fresh).then_some(Gap::Acquire)
+    }
+
+    /// Whether the whole launch happens after this access.
+    #[inline]
+    pub(super) fn began_after(&self, earlier: &Record) -> bool {
+        let job = earlier.job;
+        match job.stream == self.job.stream {
+            true => job.time < self.job.time,
+            false => earlier.precedes(&self.before, Scope::Agent),
+        }
     }
 
     /// Whether this atomic read is the same as the last thing that its wave did.
@@ -200,6 +231,7 @@ impl Order {
 
     pub(super) fn wait(&mut self, index: usize, done: &Counters) {
         let (wave, mut written_back) = (&mut self.waves[index], None);
+        let mut for_system = false;
         wave.done = *done;
         let completed = |(ticket, _): &mut (Ticket, _)| ticket.is_done(done);
         for (_, operation) in wave.outstanding.extract_if(.., completed) {
@@ -212,6 +244,7 @@ impl Order {
                     }
                 }
                 Outstanding::WriteBack(issued) => written_back = Some(issued),
+                Outstanding::SystemWriteBack => for_system = true,
                 Outstanding::Invalidate(clock) => {
                     Rc::make_mut(&mut wave.knows).middle_is_fresh.join(&clock);
                 }
@@ -223,6 +256,36 @@ impl Order {
             Rc::make_mut(&mut wave.knows).ordered.raise(own, issued);
             self.flush_siblings(index);
         }
+        if for_system {
+            self.complete_system_write_back(index);
+        }
+    }
+
+    pub(super) fn system_write_back(&mut self, wave: usize, ticket: Ticket) {
+        self.waves[wave]
+            .outstanding
+            .push((ticket, Outstanding::SystemWriteBack));
+    }
+
+    /// It covers all that the wave knows to be complete for its GPU, whichever wave wrote it.
+    fn complete_system_write_back(&mut self, index: usize) {
+        self.waves[index].settle();
+        if self.one_cu {
+            self.flush_siblings(index);
+        }
+        let wave = &mut self.waves[index];
+        let knows = Rc::make_mut(&mut wave.knows);
+        knows.written_back.join(&knows.ordered);
+        let own = time_of(self.serials.start + index as Serial);
+        knows.written_back.raise(own, wave.now);
+        wave.tick();
+    }
+
+    pub(super) fn system_invalidate(&mut self, wave: usize) {
+        let wave = &mut self.waves[wave];
+        wave.settle();
+        let knows = Rc::make_mut(&mut wave.knows);
+        knows.system_is_fresh = knows.ordered.clone();
     }
 
     /// A write-back goes behind the wave's own accesses, whether or not they have completed.
@@ -303,6 +366,13 @@ impl Order {
             self.wait(wave, &Counters::MAX);
             self.arrive(wave);
         }
+    }
+
+    /// All that happens before the end of a wave.
+    pub(super) fn known_at_end(&mut self, wave: usize) -> &Clock {
+        let wave = &mut self.waves[wave];
+        wave.settle();
+        &wave.knows.ordered
     }
 
     /// Flushes the accesses of the other waves, as far as this one is ordered after them.

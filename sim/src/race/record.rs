@@ -3,7 +3,7 @@
 //! A vector clock has two components for each wave. The first is the usual one: the latest time of
 //! that wave which happens before here. The second says up to which time that wave's accesses have
 //! been *flushed*: made complete for the whole GPU by a write-back, or by a release of another wave
-//! on its CU.
+//! on its CU. A stream has a component too, as if it were a wave: how many of its jobs have ended.
 
 use std::cell::Cell;
 use std::rc::Rc;
@@ -26,6 +26,24 @@ pub(super) fn flush_of(wave: Serial) -> u64 {
     time_of(wave) + 1
 }
 
+/// A launch's or a transfer's place in its stream.
+#[derive(Clone, Copy)]
+pub(super) struct Stamp {
+    pub(super) stream: Serial,
+    pub(super) time: Time,
+    pub(super) gpu: u32,
+    /// Whether other GPUs see its writes only after a write-back of system scope, and it theirs
+    /// only after such an invalidation.
+    pub(super) system_fences: bool,
+}
+
+impl Stamp {
+    /// Whether the whole job has ended by the time `clock`.
+    pub(super) fn precedes(self, clock: &Clock) -> bool {
+        clock.get(time_of(self.stream)) >= self.time
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Kind {
     Load,
@@ -42,6 +60,7 @@ pub(super) struct Record {
     pub(super) kind: Kind,
     pub(super) atomicity: Atomicity,
     pub(super) usage: Option<Rc<Usage>>,
+    pub(super) job: Stamp,
     pub(super) wave: Serial,
     pub(super) workgroup: Serial,
     /// Its epoch, with `wave`.
@@ -62,7 +81,8 @@ impl Record {
         match (self.wave == other.wave, self.workgroup == other.workgroup) {
             (true, _) => Scope::Wave,
             (_, true) => Scope::Workgroup,
-            _ => Scope::Agent,
+            _ if self.job.gpu == other.job.gpu => Scope::Agent,
+            _ => Scope::System,
         }
     }
 
@@ -72,11 +92,22 @@ impl Record {
         match apart {
             Scope::Wave => true,
             Scope::Workgroup => self.done_for_workgroup.get() <= time,
-            Scope::Agent => {
+            Scope::Agent | Scope::System => {
                 self.done_for_agent.get() <= time
                     || self.flushable.get() <= clock.get(flush_of(self.wave))
+                    || self.job.precedes(clock)
             }
         }
+    }
+
+    /// Whether a wave of another GPU can see it, given that it is complete for its own.
+    pub(super) fn has_left_its_gpu(&self, knows: &Knowledge) -> bool {
+        let atomicity = self.atomicity;
+        !self.job.system_fences
+            || self.kind == Kind::Load
+            || (atomicity.is_atomic() && atomicity.scope == Some(Scope::System))
+            || self.job.precedes(&knows.ordered)
+            || self.precedes(&knows.written_back, Scope::Agent)
     }
 
     /// Notes that an atomic has read this write, which has therefore landed. The reader may go on
@@ -87,7 +118,7 @@ impl Record {
         if self.release.is_some() {
             lower(&self.done_for_workgroup, self.issued);
             lower(&self.flushable, self.issued);
-            if self.atomicity.scope == Some(Scope::Agent) {
+            if self.atomicity.scope >= Some(Scope::Agent) {
                 lower(&self.done_for_agent, self.issued);
             }
         }
@@ -103,6 +134,11 @@ pub(super) fn lower(time: &Cell<Time>, to: Time) {
 #[derive(Clone, Default)]
 pub(super) struct Knowledge {
     pub(super) ordered: Clock,
+    /// The part of that which write-backs of system scope have covered.
+    pub(super) written_back: Clock,
+    /// What was known at an invalidation of system scope on this GPU. It means nothing to any other.
+    pub(super) system_is_fresh: Clock,
+    pub(super) gpu: u32,
     /// The workgroup whose caches the next two describe. They mean nothing to any other.
     pub(super) workgroup: Serial,
     /// The middle-level cache, and the first level, hold nothing older than these times.
@@ -115,6 +151,10 @@ pub(super) struct Knowledge {
 impl Knowledge {
     pub(super) fn join(&mut self, other: &Self) {
         self.ordered.join(&other.ordered);
+        self.written_back.join(&other.written_back);
+        if self.gpu == other.gpu {
+            self.system_is_fresh.join(&other.system_is_fresh);
+        }
         if self.workgroup == other.workgroup {
             self.middle_is_fresh.join(&other.middle_is_fresh);
             if self.one_cu {
@@ -125,7 +165,7 @@ impl Knowledge {
 
     /// Whether this includes everything that `write` releases.
     pub(super) fn includes(&self, write: &Record) -> bool {
-        self.ordered.get(time_of(write.wave)) >= write.issued
+        self.ordered.get(time_of(write.wave)) >= write.issued || write.job.precedes(&self.ordered)
     }
 
     pub(super) fn acquire(&mut self, write: &Record) {
@@ -140,6 +180,9 @@ impl Knowledge {
         if let Some(release) = &write.release {
             if release.workgroup != self.workgroup {
                 (self.middle_is_fresh, self.first_is_fresh) = Default::default();
+            }
+            if std::mem::replace(&mut self.gpu, release.gpu) != release.gpu {
+                self.system_is_fresh = Clock::default();
             }
             (self.workgroup, self.one_cu) = (release.workgroup, release.one_cu);
             self.acquire(write);

@@ -6,11 +6,12 @@
 use std::collections::BTreeSet;
 use std::ops::Range;
 
-use super::Detector;
+use super::{Detector, Past};
+use crate::Target;
 use crate::caches::Level;
 use crate::event::*;
 use crate::isa::{Counter, Counters, LDS_APERTURE};
-use crate::target::{Middle, Scope};
+use crate::target::{Middle, Scope, Spec};
 
 const TRACES: u64 = 1500;
 const STEPS: usize = 160;
@@ -90,15 +91,27 @@ fn together(a: usize, b: usize) -> bool {
 impl Trace {
     fn new(middle: Middle, one_cu: bool) -> Self {
         let mut trace = Self {
-            detector: Detector::new(middle, false),
+            detector: Detector::default(),
             middle,
             one_cu,
             waves: (0..WORKGROUPS * WAVES).map(|_| Wave::default()).collect(),
             ops: Vec::new(),
         };
+        let spec = Spec {
+            middle,
+            ..*Target::Gfx942.spec()
+        };
+        trace.detector.begin_launch(0, (0, &spec), &Past::default());
         for first in (0..WORKGROUPS * WAVES).step_by(WAVES) {
             let waves = WAVES as u32;
-            trace.emit(first, Event::Start { waves, one_cu });
+            trace.emit(
+                first,
+                Event::Start {
+                    dispatch: 0,
+                    waves,
+                    one_cu,
+                },
+            );
         }
         trace
     }
@@ -425,7 +438,8 @@ fn run(seed: u64) -> (usize, bool) {
         }
     }
     let last = trace.ops.len() as u64 - 1;
-    let problems = trace.detector.finish();
+    trace.detector.end_launch(0);
+    let problems = trace.detector.take_races();
     for problem in &problems {
         let (a, b) = (problem.origin.pc, problem.other.unwrap().pc);
         let real = a.max(b) == last && races.contains(&(a.min(b) as usize));

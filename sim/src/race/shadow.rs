@@ -4,6 +4,7 @@
 //! it without order. Reads and writes are kept apart, and so are the atomics whose scope covers
 //! every wave that can reach the word: two of those never race, so neither looks at the other.
 
+use std::ops::Range;
 use std::rc::Rc;
 
 use super::record::{Kind, Knowledge, Record, Release};
@@ -42,9 +43,13 @@ impl Entry {
     pub(super) fn stands_for(&self, old: &Self) -> bool {
         let (new, earlier) = (&self.record, &old.record);
         new.usage.is_none()
-            && old.bytes & !self.bytes == 0
-            && earlier.atomicity == new.atomicity
+            && self.covers(old)
             && (earlier.kind != Kind::Count || new.kind == Kind::Count)
+    }
+
+    /// Whether it reaches all the bytes of `old`, and is as atomic.
+    pub(super) fn covers(&self, old: &Self) -> bool {
+        old.bytes & !self.bytes == 0 && old.record.atomicity == self.record.atomicity
     }
 
     pub(super) fn lanes(&self) -> u64 {
@@ -147,8 +152,7 @@ impl Slot {
         }
     }
 
-    /// Adds an entry. It replaces those that it stands for, if `precedes` says that they
-    /// happen before it. A list that is not
+    /// Adds an entry. `replaces` says whether it makes an older one needless. A list that is not
     /// `bounded` never forgets any other.
     #[inline]
     pub(super) fn push(
@@ -156,9 +160,9 @@ impl Slot {
         entry: Entry,
         overflow: &mut Overflow,
         bounded: bool,
-        precedes: impl Fn(&Entry, &Entry) -> bool,
+        replaces: impl Fn(&Entry, &Entry) -> bool,
     ) {
-        let replaces = |old: &Entry| entry.stands_for(old) && precedes(old, &entry);
+        let replaces = |old: &Entry| replaces(old, &entry);
         match self {
             Self::Empty => *self = Self::One(entry),
             Self::One(old) if replaces(old) => *old = entry,
@@ -333,6 +337,19 @@ impl Shadow {
             }
         };
         &mut self.pages[index]
+    }
+
+    /// Visits each of these words whose page exists, in order.
+    pub(super) fn for_each(&mut self, words: Range<u64>, mut visit: impl FnMut(&mut Page, u64)) {
+        let page_words = PAGE_WORDS as u64;
+        for number in words.start / page_words..words.end.div_ceil(page_words) {
+            if let Some(&index) = self.index.get(&number) {
+                let first = number * page_words;
+                for word in first.max(words.start)..words.end.min(first + page_words) {
+                    visit(&mut self.pages[index], word);
+                }
+            }
+        }
     }
 
     pub(super) fn pages(&self) -> usize {

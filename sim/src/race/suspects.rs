@@ -2,8 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use super::jobs::TRANSFER;
 use super::order::Gap;
-use super::record::Kind;
+use super::record::{Kind, Record};
+
 use super::shadow::{Entry, WORD};
 use crate::FindingKind;
 use crate::event::Origin;
@@ -15,6 +17,11 @@ use crate::target::Scope;
 const MAX_RACES: usize = 16;
 /// The most suspects that are kept for one pair of instructions.
 const MAX_SUSPECTS: usize = 4096;
+
+const BETWEEN_STREAMS: (&str, &str) = (
+    "they are on different streams, and no event, wait or flag orders the two",
+    "use one stream, or make the later stream wait for an event of the earlier",
+);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Cause {
@@ -94,11 +101,19 @@ impl Suspects {
         });
     }
 
-    /// The races, in the order in which they were met. `is_polled` says whether atomic loads
-    /// have read the word with a given number.
-    pub(super) fn into_problems(self, mut is_polled: impl FnMut(u64) -> bool) -> Vec<Problem> {
+    /// Removes the suspects of which both jobs have ended, and returns the races among them, in the
+    /// order in which they were met. `is_polled` says whether atomic loads have read the word with
+    /// a given number.
+    pub(super) fn take_problems(
+        &mut self,
+        has_ended: impl Fn(&Record) -> bool,
+        mut is_polled: impl FnMut(u64) -> bool,
+    ) -> Vec<Problem> {
         let mut races = Vec::new();
-        for ((.., verdict), Pair { mut suspects, .. }) in self.pairs {
+        for (&(.., verdict), pair) in &mut self.pairs {
+            let is_decided =
+                |it: &mut Suspect| has_ended(&it.site.record) && has_ended(&it.other.record);
+            let mut suspects: Vec<_> = pair.suspects.extract_if(.., is_decided).collect();
             suspects.retain(|suspect| {
                 let stores = |entry: &Entry| entry.record.kind == Kind::Store;
                 let sets_a_flag = verdict == Verdict::Uncertain
@@ -111,6 +126,7 @@ impl Suspects {
                 races.push((first.number, first.problem(verdict, &suspects)));
             }
         }
+        self.pairs.retain(|_, pair| !pair.suspects.is_empty());
         races.sort_by_key(|(number, _)| *number);
         let races = races.into_iter().map(|(_, problem)| problem);
         races.take(MAX_RACES).collect()
@@ -138,6 +154,49 @@ impl Suspect {
             lanes: lanes(|suspect| &suspect.site),
             ..site.origin
         };
+        let address = self.word * WORD + u64::from(self.bytes().trailing_zeros() % 8);
+        let other = Origin {
+            lanes: lanes(|suspect| &suspect.other),
+            ..other.origin
+        };
+        let problem = match (origin.dispatch, other.dispatch) {
+            (TRANSFER, _) => self.with_transfer(other),
+            (_, TRANSFER) => self.with_transfer(origin),
+            _ => self.between_waves(origin).and(other),
+        };
+        Problem {
+            uncertain: verdict == Verdict::Uncertain,
+            ..problem.at(address)
+        }
+    }
+
+    /// `origin` is the access of the kernel.
+    fn with_transfer(&self, origin: Origin) -> Problem {
+        let (kind, effect) = match (self.site_writes, self.site.record.origin.dispatch) {
+            (true, _) => (
+                FindingKind::LostWrite,
+                "this write and a copy or fill can land in either order",
+            ),
+            (false, TRANSFER) => (
+                FindingKind::StaleRead,
+                "a copy can read this before or after this write",
+            ),
+            (false, _) => (
+                FindingKind::StaleRead,
+                "this read can come before or after a copy or fill writes it",
+            ),
+        };
+        let (cause, hint) = match self.cause {
+            Cause::Unordered(Gap::Acquire | Gap::ScalarCache) => (
+                "this wave has made no acquire since it saw the flag",
+                "acquire at agent scope or wider, after the flag",
+            ),
+            _ => BETWEEN_STREAMS,
+        };
+        Problem::new(kind, origin, format!("{effect}: {cause}"), hint)
+    }
+
+    fn between_waves(&self, origin: Origin) -> Problem {
         let (kind, effect) = match (self.site_writes, self.cause) {
             (_, Cause::SameInstruction) => (
                 FindingKind::LostWrite,
@@ -153,15 +212,7 @@ impl Suspect {
             ),
         };
         let (cause, hint) = self.explain();
-        let address = self.word * WORD + u64::from(self.bytes().trailing_zeros() % 8);
-        Problem {
-            other: Some(Origin {
-                lanes: lanes(|suspect| &suspect.other),
-                ..other.origin
-            }),
-            uncertain: verdict == Verdict::Uncertain,
-            ..Problem::new(kind, origin, format!("{effect}: {cause}"), hint).at(address)
-        }
+        Problem::new(kind, origin, format!("{effect}: {cause}"), hint)
     }
 
     /// The cause, and a hint at the fix.
@@ -177,10 +228,23 @@ impl Suspect {
             );
         };
         match gap {
+            Gap::Order if apart == Scope::System && atomics == [true; 2] => (
+                "both are atomic, but the scope of one is too narrow to reach the other GPU",
+                "give both system scope",
+            ),
+            Gap::Release if apart == Scope::System => (
+                "they are on different GPUs, and the release between them has too narrow a scope, or is missing",
+                "release at system scope, before the flag or unlock",
+            ),
+            Gap::Acquire if apart == Scope::System => (
+                "they are on different GPUs, and the acquire between them has too narrow a scope, or is missing",
+                "acquire at system scope, after the flag or lock",
+            ),
             Gap::Order if atomics == [true; 2] => (
                 "both are atomic, but the scope of one does not reach the other wave",
                 "give both a scope that covers the two threads",
             ),
+            Gap::Order if site.job.stream != other.job.stream => BETWEEN_STREAMS,
             Gap::Order if apart == Scope::Workgroup => (
                 "no barrier, lock or flag orders the two",
                 "put a workgroup barrier between them, or make both atomic",

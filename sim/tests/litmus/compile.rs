@@ -19,6 +19,7 @@ const SOURCE: &str = concat!(
     include_str!("kernels/sharing.ll"),
     include_str!("kernels/progress.ll"),
     include_str!("kernels/launch.ll"),
+    include_str!("kernels/streams.ll"),
 );
 
 /// A processor, and LLVM's features for it.
@@ -104,12 +105,13 @@ fn emit((gfx, features): Variant, object: &Path) {
     }
     type Text = *const c_char;
     // LLVM 22 drops the wait after gfx9's write-back if nothing else is in flight.
-    let release = r#"fence syncscope("agent") release"#;
     let wait = "call void @llvm.amdgcn.s.waitcnt(i32 u0x0F70)";
-    let text = match gfx.starts_with("gfx9") {
-        true => SOURCE.replace(release, &format!("{release}\n{wait}")),
-        false => SOURCE.to_owned(),
-    };
+    let mut text = SOURCE.to_owned();
+    if gfx.starts_with("gfx9") {
+        for release in [r#"fence syncscope("agent") release"#, "fence release"] {
+            text = text.replace(release, &format!("{release}\n{wait}"));
+        }
+    }
     let [source, gfx, features, object] =
         [&text, gfx, features, object.to_str().unwrap()].map(|text| CString::new(text).unwrap());
     let triple = c"amdgcn-amd-amdhsa".as_ptr();

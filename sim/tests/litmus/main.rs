@@ -4,10 +4,13 @@ mod bundles;
 #[cfg(feature = "cli")]
 mod cli;
 mod compile;
+mod gpus;
 mod hangs;
 mod launches;
 mod loader;
 mod races;
+mod rig;
+mod streams;
 mod targets;
 
 use wavelock_sim::{Arg, Check, CodeObject, Finding, Run};

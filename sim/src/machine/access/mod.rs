@@ -45,7 +45,7 @@ struct Request<'r> {
     garbage: Garbage,
 }
 
-impl Turn<'_, '_> {
+impl Turn<'_> {
     pub(super) fn access(&mut self, program: &Program, access: &mut Access) -> Result<Next, Stop> {
         let mut route = self.route(access);
         let (reads, shared) = (returns_data(access), route.distinct != 0);
@@ -100,8 +100,7 @@ impl Turn<'_, '_> {
             self.deliver(program, request);
         }
         if route.distinct != 0 {
-            self.machine.counts.polls +=
-                u64::from(reads && !wrote && atomic && route.global() != 0);
+            self.counts().polls += u64::from(reads && !wrote && atomic && route.global() != 0);
             self.after_access(access, route, signature.filter(|_| !wrote));
         }
         Ok(Next::Continue)
@@ -207,13 +206,13 @@ impl Turn<'_, '_> {
 
     fn atomicity(&mut self, access: &Access, in_lds: bool) -> event::Atomicity {
         let instruction = self.instruction(access, in_lds);
-        self.machine.dispatches[self.group.dispatch as usize].atomicity(instruction)
+        self.dispatch_mut().atomicity(instruction)
     }
 
     /// A `volatile` store goes through the L2. But it is no atomic, so the language asks for a
     /// release all the same, and the write-back is what shows that there is one.
     fn needs_write_back(&self, access: &Access, atomicity: event::Atomicity) -> bool {
-        let (spec, program) = (self.machine.spec, &self.dispatch().program);
+        let (spec, program) = (self.spec, &self.dispatch().program);
         let is_volatile = || {
             self.instruction(access, false)
                 .is_volatile_store(program, spec)
@@ -225,7 +224,7 @@ impl Turn<'_, '_> {
     }
 
     fn scope_of(&self, bits: CacheBits) -> Scope {
-        (self.machine.spec.scope)(bits)
+        (self.spec.scope)(bits)
     }
 
     /// Puts the wave among the pollers if this read is a poll, and says whether it did.

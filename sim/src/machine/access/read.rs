@@ -24,14 +24,14 @@ fn read_at(address: u64, lanes: u64) -> Touch {
     }
 }
 
-impl Turn<'_, '_> {
+impl Turn<'_> {
     /// Returns `false`, for having written nothing.
     pub(super) fn load(&mut self, request: &mut Request) -> bool {
         let (access, route) = (&mut *request.access, request.route);
         // On CDNA, the first level is as far as a workgroup on one CU needs to go.
-        let stays_in_cu = self.dispatch().one_cu && !self.machine.spec.paired_cus;
+        let stays_in_cu = self.dispatch().one_cu && !self.spec.paired_cus;
         let level = match self.scope_of(access.bits) {
-            Scope::Agent => Level::Memory,
+            Scope::Agent | Scope::System => Level::Memory,
             Scope::Workgroup if !stays_in_cu => Level::Middle,
             _ => Level::First,
         };
@@ -53,7 +53,7 @@ impl Turn<'_, '_> {
             // An atomic load of a byte is compiled to one of its word.
             if usage.is_some() || within == 0 {
                 let problem = self.out_of_bounds(access, route.stands_for(access, lane));
-                let findings = &mut self.machine.findings;
+                let findings = self.findings();
                 findings.add_if_used(problem, usage.clone(), u64::MAX << within);
             }
         }
@@ -116,7 +116,7 @@ impl Turn<'_, '_> {
     ) {
         let bytes = &mut [0; 64][..size.into()];
         let (level, atomicity) = match bits.glc || bits.scope > 0 {
-            true => (Level::Memory, Atomicity::sure(Scope::Agent)),
+            true => (Level::Memory, Atomicity::sure(Scope::System)),
             false => (Level::Scalar, Atomicity::PLAIN),
         };
         let (ticket, mut loaded) = (self.ticket(Counter::Scalar), Loaded::default());
@@ -124,21 +124,22 @@ impl Turn<'_, '_> {
         // A scalar load runs even if no lane is active.
         let lanes = self.wave().registers.exec().max(1);
         let overhang = |turn: &Self| {
-            let place = turn.machine.caches.memory.describe(address);
+            let place = turn.machine.caches.memory.describe(turn.gpu, address);
             turn.bad_access(format!("a load of {size} bytes {place}"), lanes, address)
         };
         match self.fetch_scalar(address, level, bytes) {
             None => {
                 let problem = overhang(self);
-                self.machine.findings.add(problem);
+                self.findings().add(problem);
             }
             Some((_, Backing::ReadOnly)) => {}
             Some((within, backing)) => {
-                self.machine.counts.scalar_data_loads += 1;
+                self.counts().scalar_data_loads += 1;
                 loaded.usage = Some(Rc::new(Usage::of_scalar_load()));
                 if within < bytes.len() {
                     let (problem, usage) = (overhang(self), loaded.usage.clone());
-                    (self.machine.findings).add_if_used(problem, usage, u64::MAX << within);
+                    self.findings()
+                        .add_if_used(problem, usage, u64::MAX << within);
                 }
                 let origin = self.origin(lanes);
                 let access = event::Access {
@@ -175,7 +176,12 @@ impl Turn<'_, '_> {
     ) -> Option<(usize, Backing)> {
         let cu = self.wave().port.cu;
         let caches = &mut self.machine.caches;
-        let fits = |len: usize| Some((len, caches.memory.backing(address, len as u64)?));
+        let fits = |len: usize| {
+            Some((
+                len,
+                caches.memory.backing_for(self.gpu, address, len as u64)?,
+            ))
+        };
         let shortest = bytes.len().saturating_sub(MAX_OVERHANG).max(1);
         let (len, backing) = (shortest..=bytes.len()).rev().find_map(fits)?;
         caches.load(cu, level, backing, address, &mut bytes[..len]);

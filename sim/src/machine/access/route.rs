@@ -86,7 +86,7 @@ fn is_misaligned(access: &Access, lane: usize) -> bool {
         && flat(access, lane) & u64::from(access.size - 1) != 0
 }
 
-impl Turn<'_, '_> {
+impl Turn<'_> {
     pub(in crate::machine) fn route(&self, access: &Access) -> Route {
         let fits = |offset, limit| u64::from(offset) + u64::from(access.size) <= limit;
         let lds_bytes = self.group.lds.bytes.len() as u64;
@@ -135,7 +135,11 @@ impl Turn<'_, '_> {
     /// widened load that stays in the last cache line, or an atomic on the last bytes of a word.
     #[cold]
     fn overhang(&self, access: &Access, lane: usize, address: u64) -> Option<Backing> {
-        let backing = self.machine.caches.memory.backing(address, 1)?;
+        let backing = self
+            .machine
+            .caches
+            .memory
+            .backing_for(self.gpu, address, 1)?;
         let within = self.bytes_within_bounds(access, lane);
         let line = |len: u8| (address + u64::from(len) - 1) / LINE as u64;
         let harmless = match Update::of(access, lane) {
@@ -167,7 +171,7 @@ impl Turn<'_, '_> {
         if let Place::Scratch(_) = access.place(route.bad.trailing_zeros() as usize) {
             return Err(problem.into());
         }
-        self.machine.findings.add(problem);
+        self.findings().add(problem);
         lanes_of(route.bad).for_each(|lane| access.data[lane] = [0; 16]);
         access.lanes &= !std::mem::take(&mut route.bad);
         Ok(())
@@ -177,7 +181,7 @@ impl Turn<'_, '_> {
         self.machine
             .caches
             .memory
-            .backing(address, access.size.into())
+            .backing_for(self.gpu, address, access.size.into())
     }
 
     #[cold]
@@ -194,7 +198,7 @@ impl Turn<'_, '_> {
             _ if is_misaligned(access, lane) => "that is not aligned".to_owned(),
             Place::Global(address) => match self.backing(address, access) {
                 Some(_) => "to read-only memory".to_owned(),
-                None => self.machine.caches.memory.describe(address),
+                None => self.machine.caches.memory.describe(self.gpu, address),
             },
             Place::Lds(offset) => format!("at offset {offset} of {lds_bytes} bytes of LDS"),
             Place::Scratch(offset) if self.dispatch().launch.kernel.dynamic_stack => format!(

@@ -15,7 +15,7 @@ use crate::target::Scope;
 /// The bytes of a line of the L2, which serves the updates of one line one at a time.
 const COUNTED_LINE: u64 = 128;
 
-impl Turn<'_, '_> {
+impl Turn<'_> {
     /// Writes to global memory or LDS, and says whether that may have changed them.
     pub(super) fn write(&mut self, request: &mut Request, stored: &Stored) -> bool {
         let (access, route) = (&mut *request.access, request.route);
@@ -46,7 +46,7 @@ impl Turn<'_, '_> {
         if let AccessKind::Atomic { op, .. } = kind {
             self.count_update(access, route.global());
             request.loaded.from_atomic = self.machine.hangs.follows_atomics();
-            if route.host != 0 && self.machine.spec.drops_host_atomics && !op.crosses_pcie() {
+            if route.host != 0 && self.spec.drops_host_atomics && !op.crosses_pcie() {
                 self.report_dropped_atomic(access, route.host);
             }
         }
@@ -74,12 +74,13 @@ impl Turn<'_, '_> {
 
     /// Counts a read-modify-write whose `lanes` reach global memory.
     fn count_update(&mut self, access: &Access, lanes: u64) {
-        let counts = &mut self.machine.counts;
+        let counts = &mut self.machine.dispatches[self.group.dispatch as usize].counts;
+        let line_updates = &mut self.machine.chips[self.gpu].line_updates;
         counts.agent_rmws += u64::from(lanes.count_ones());
         let line_of = |lane| flat(access, lane) / COUNTED_LINE;
         let mut left = lanes;
         while let Some(line) = lanes_of(left).next().map(line_of) {
-            let updates = self.machine.line_updates.entry(line).or_default();
+            let updates = line_updates.entry(line).or_default();
             *updates += 1;
             counts.busiest_line_updates = counts.busiest_line_updates.max(*updates);
             let same = lanes_of(left).filter(|&lane| line_of(lane) == line);
@@ -177,6 +178,6 @@ impl Turn<'_, '_> {
             "give the atomic system scope, which compiles it to a compare-and-swap loop",
         );
         let address = flat(access, lanes.trailing_zeros() as usize);
-        self.machine.findings.add(problem.at(address));
+        self.findings().add(problem.at(address));
     }
 }
