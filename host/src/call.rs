@@ -2,9 +2,9 @@
 
 use wavelock::launch::{Arg, Param};
 
-use crate::declaration::Declaration;
-use crate::memory::{self, Block, Region};
-use crate::{Call, Remote};
+use crate::declaration::{Compiled, Declaration};
+use crate::memory::{self, Region};
+use crate::{Call, Error, Remote, Result};
 
 /// A call that is put together by hand, for a kernel that was not written with `#[kernel]`.
 ///
@@ -26,14 +26,14 @@ use crate::{Call, Remote};
 #[derive(Clone, Debug)]
 #[must_use = "a call does nothing until it is launched"]
 pub struct RawCall<'a> {
-    pub(crate) name: &'a str,
+    name: &'a str,
     /// The `Remote` behind each pointer is borrowed for `'a`.
     arguments: Vec<Arg>,
-    pub(crate) cooperative: bool,
+    cooperative: bool,
     /// What each workgroup needs beyond the kernel's own LDS variables.
-    pub(crate) lds_bytes: usize,
+    lds_bytes: usize,
     /// What a typed call takes the kernel to be. `None` if the caller vouches for the types.
-    pub(crate) declaration: Option<Declaration>,
+    declaration: Option<Declaration>,
 }
 
 impl<'a> RawCall<'a> {
@@ -86,39 +86,108 @@ impl<'a> RawCall<'a> {
         self.cooperative = true;
         self
     }
+}
 
-    /// Each argument's size, and its bytes.
-    pub(crate) fn encode(&self) -> (Vec<usize>, Vec<[u8; 8]>) {
-        let encode = |argument: &Arg| match *argument {
-            Arg::Scalar { bits, size } => (size, bits.to_le_bytes()),
+/// What a launch needs of a [`Call`] or a [`RawCall`], borrowed so that it takes no allocation.
+#[derive(Clone, Copy)]
+pub(crate) struct CallRef<'a> {
+    pub(crate) name: &'a str,
+    /// The `Remote` behind each pointer is borrowed for `'a`.
+    arguments: &'a [Arg],
+    pub(crate) cooperative: bool,
+    pub(crate) lds_bytes: usize,
+    types: Types<'a>,
+}
+
+#[derive(Clone, Copy)]
+enum Types<'a> {
+    Of(&'a Call<'a>),
+    Declared(&'a Declaration),
+    /// The caller vouches for them.
+    Unchecked,
+}
+
+impl<'a> CallRef<'a> {
+    /// Says how the call differs from the kernel that it would run, if it is typed.
+    pub(crate) fn check_types<'m>(
+        self,
+        compiled: impl FnOnce() -> Result<&'m Compiled>,
+    ) -> Result<Result<(), String>> {
+        Ok(match self.types {
+            Types::Of(call) => compiled()?.check_call(call),
+            Types::Declared(declaration) => declaration.check(compiled()?),
+            Types::Unchecked => Ok(()),
+        })
+    }
+
+    pub(crate) fn sizes(self) -> impl ExactSizeIterator<Item = usize> {
+        self.arguments.iter().map(|argument| match *argument {
+            Arg::Scalar { size, .. } => size,
+            Arg::Bytes(_) | Arg::Pointer { .. } => size_of::<u64>(),
+        })
+    }
+
+    /// The bytes of each argument.
+    pub(crate) fn words(self) -> impl Iterator<Item = [u8; 8]> {
+        self.arguments.iter().map(|argument| match *argument {
+            Arg::Scalar { bits, .. } => bits.to_le_bytes(),
             Arg::Bytes(mut bytes) => {
                 let mut word = [0; 8];
                 word.copy_from_slice(memory::freeze(&mut bytes));
-                (word.len(), word)
+                word
             }
-            Arg::Pointer { address, .. } => (size_of::<u64>(), address.to_le_bytes()),
-        };
-        self.arguments.iter().map(encode).unzip()
-    }
-
-    /// The memory that the arguments point to.
-    pub(crate) fn blocks(&self) -> impl Iterator<Item = &Block> {
-        self.regions().map(|(region, _)| region.block())
+            Arg::Pointer { address, .. } => address.to_le_bytes(),
+        })
     }
 
     /// The bytes that each pointer names, and whether the kernel must have them to itself.
-    pub(crate) fn regions(&self) -> impl Iterator<Item = (&Region, bool)> {
+    pub(crate) fn regions(self) -> impl Iterator<Item = (&'a Region, bool)> + Clone {
         self.arguments
             .iter()
             .filter_map(|argument| match *argument {
                 Arg::Pointer {
                     owner, exclusive, ..
                 } => {
-                    // SAFETY: the tag is that of a `Remote` that `self` borrows.
+                    // SAFETY: the tag is that of a `Remote` that is borrowed for `'a`.
                     Some((unsafe { memory::region_of(owner) }, exclusive))
                 }
                 Arg::Scalar { .. } | Arg::Bytes(_) => None,
             })
+    }
+
+    /// The error for a call that cannot claim its memory.
+    pub(crate) fn in_use(self) -> Error {
+        Error::BadArguments {
+            kernel: self.name.to_owned(),
+            reason: "a clone of this call, a stream or another use of its memory is under way, and \
+                     one of them has it as `&mut`; run them one after another, or give each its own \
+                     buffer"
+                .into(),
+        }
+    }
+}
+
+impl<'a> From<&'a Call<'a>> for CallRef<'a> {
+    fn from(call: &'a Call<'a>) -> Self {
+        Self {
+            name: call.name(),
+            arguments: call.args(),
+            cooperative: call.needs_resident_grid(),
+            lds_bytes: call.lds_bytes(),
+            types: Types::Of(call),
+        }
+    }
+}
+
+impl<'a> From<&'a RawCall<'a>> for CallRef<'a> {
+    fn from(call: &'a RawCall<'a>) -> Self {
+        Self {
+            name: call.name,
+            arguments: &call.arguments,
+            cooperative: call.cooperative,
+            lds_bytes: call.lds_bytes,
+            types: (call.declaration.as_ref()).map_or(Types::Unchecked, Types::Declared),
+        }
     }
 }
 

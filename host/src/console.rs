@@ -47,15 +47,21 @@ impl Console {
     /// Prints the lines that `kernel` has finished, and returns how many did not fit.
     ///
     /// The lines are in host memory, so they are printed even if the device no longer answers.
-    pub(crate) fn flush(&self, kernel: &str) -> Result<u64> {
+    /// Their room is used again only if the module `is_idle`, and only then are lost ones counted.
+    pub(crate) fn flush(&self, kernel: &str, is_idle: impl FnOnce() -> bool) -> Result<u64> {
         let (output, chunks) = self.memory();
-        if output.has_lines.swap(0, Relaxed) == 0 {
+        if output.has_lines.load(Relaxed) == 0 {
             return Ok(0);
         }
+        let is_idle = is_idle();
         let lines = String::from_iter(texts(chunks).map(|line| line + "\n"));
         // Unlike writing to `stdout()`, this is captured in tests.
         print!("{lines}");
+        if !is_idle {
+            return Ok(0);
+        }
 
+        output.has_lines.store(0, Relaxed);
         let at_least = output.lost.swap(0, Relaxed);
         let lost = if at_least == 0 { Ok(0) } else { self.lost() };
         if at_least > 0 {
@@ -111,10 +117,12 @@ impl Console {
 
 /// Removes the finished texts, in the order in which they got their last chunks.
 fn texts(chunks: &[Chunk]) -> impl Iterator<Item = String> {
-    (0..chunks.len()).filter_map(|last| {
+    // From the end, so that a line that is found while kernels run comes with those before it.
+    let backwards = (0..chunks.len()).rev().filter_map(|last| {
         let mut reversed = Vec::new();
         Chunk::take_text(chunks, last, |piece| reversed.extend(piece.iter().rev()))?;
         reversed.reverse();
         Some(String::from_utf8_lossy(&reversed).into_owned())
-    })
+    });
+    Vec::from_iter(backwards).into_iter().rev()
 }

@@ -134,6 +134,19 @@ fn contrast(host: &ParamLayout, gpu: &ParamLayout) -> String {
 }
 
 impl Compiled {
+    /// Like [`Declaration::check`], and allocates nothing for a call that fits.
+    pub(crate) fn check_call(&self, call: &Call<'_>) -> Result<(), String> {
+        match self {
+            Self::Declared(compiled)
+                if compiled.is_unsafe == call.is_unsafe()
+                    && call.layouts().eq(compiled.params.iter().copied()) =>
+            {
+                Ok(())
+            }
+            _ => Declaration::of(call).check(self),
+        }
+    }
+
     /// Reads the [`launch::Declaration`] of the entry point `symbol`.
     pub(crate) fn read(link: Option<&Link>, program: &dyn Program, symbol: &str) -> Result<Self> {
         let Some(link) = link else {

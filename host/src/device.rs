@@ -28,7 +28,7 @@ pub struct Device {
     pub(crate) runtime: Arc<dyn Runtime>,
     pub(crate) deadline: Option<Duration>,
     pub(crate) console_bytes: u32,
-    module: Option<Module>,
+    pub(crate) module: Option<Module>,
 }
 
 /// What a [`Device`] is.
@@ -44,6 +44,8 @@ pub struct Device {
 pub struct DeviceInfo {
     /// What runs the kernels.
     pub backend: Backend,
+    /// Its place among the back end's GPUs, as [`Options::gpu`] and the runtime count them.
+    pub index: u32,
     /// The product's name, or `simulated` and the target.
     pub name: String,
     /// The processor, such as `gfx942` or `sm_90`.
@@ -58,7 +60,7 @@ pub struct DeviceInfo {
 }
 
 impl Device {
-    /// Opens the AMD GPU if there is one, else the simulator, and loads the code that fits it.
+    /// Opens the first AMD GPU if there is one, else the simulator, and loads the code that fits it.
     ///
     /// `code` is usually [`kernels!()`](crate::kernels), and may be empty. [`Options`] has the
     /// other choices, and the environment variables that override these.

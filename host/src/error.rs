@@ -109,7 +109,7 @@ pub enum Error {
     #[error(
         "`{kernel}` needs {needed} of the {limit} hardware queues{}; run fewer kernels at once, or \
          start the program with a larger GPU_MAX_HW_QUEUES",
-        if needed <= limit { ", and other launches held them for half of its deadline" } else { "" }
+        if needed <= limit { ", and other launches or streams held them for half of its deadline" } else { "" }
     )]
     #[non_exhaustive]
     TooManyKernels {
@@ -117,15 +117,18 @@ pub enum Error {
         kernel: String,
         /// How many queues it needs.
         needed: usize,
-        /// How many the whole process has.
+        /// How many the whole process has on this GPU.
         limit: usize,
     },
     /// A length that no memory can hold, or that differs from the buffer's.
     #[error("{0}")]
     BadLength(String),
-    /// A transfer overlaps another use of the same bytes, and one of the two writes. The borrow
-    /// checker rules that out, unless a slice has been moved out of its borrow, as `mem::swap` can.
-    #[error("the memory is in use through an overlapping buffer; wait until that use has ended")]
+    /// A transfer overlaps another use of the same bytes: work on a [`Stream`](crate::Stream) that
+    /// has not been waited for, or a slice that has been moved out of its borrow, as `mem::swap` can.
+    #[error(
+        "the memory is in use by a stream, or through an overlapping buffer; wait until that use \
+         has ended"
+    )]
     InUse,
     /// Device memory holds a `bool` or an enum with none of its values, so it was not read.
     #[error(
@@ -184,7 +187,8 @@ pub enum Error {
         /// Whether it ran on the simulator.
         simulated: bool,
     },
-    /// A launch was stopped through a [`Stop`](crate::Stop).
+    /// A launch was stopped through a [`Stop`](crate::Stop), or along with
+    /// [other work of its module](crate::Stream#errors).
     #[error("`{kernel}` was stopped on request{}", if *started { "" } else { ", before it started" })]
     #[non_exhaustive]
     Stopped {

@@ -1,9 +1,10 @@
 //! What to launch, and what comes of it.
 
+use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
-use crate::{Counts, RawCall, Shape};
+use crate::{Counts, Module, RawCall, Shape};
 
 /// A launch with more to it than one call and its shape, for [`Device::run`](crate::Device::run).
 ///
@@ -19,17 +20,22 @@ use crate::{Counts, RawCall, Shape};
 #[derive(Debug)]
 #[must_use]
 pub struct Launch<'a> {
-    pub(crate) calls: Vec<(RawCall<'a>, Shape)>,
+    /// A call without a module is of the one that runs the launch.
+    pub(crate) calls: Vec<(Option<&'a Module>, RawCall<'a>, Shape)>,
     pub(crate) deadline: Option<Duration>,
     pub(crate) seed: Option<u64>,
     pub(crate) stop: Option<&'a Stop>,
 }
 
+// A module's own state is behind locks, and a launch only names it.
+impl UnwindSafe for Launch<'_> {}
+impl RefUnwindSafe for Launch<'_> {}
+
 impl<'a> Launch<'a> {
     /// A launch of one kernel, with the device's settings.
     pub fn new(call: impl Into<RawCall<'a>>, shape: Shape) -> Self {
         Self {
-            calls: vec![(call.into(), shape)],
+            calls: vec![(None, call.into(), shape)],
             deadline: None,
             seed: None,
             stop: None,
@@ -42,7 +48,19 @@ impl<'a> Launch<'a> {
     /// should not count on each other's having started. HIP runs four at most, unless
     /// `GPU_MAX_HW_QUEUES` allows more.
     pub fn alongside(mut self, call: impl Into<RawCall<'a>>, shape: Shape) -> Self {
-        self.calls.push((call.into(), shape));
+        self.calls.push((None, call.into(), shape));
+        self
+    }
+
+    /// Like [`alongside`](Self::alongside), for a kernel of another module on the same device. A
+    /// fault in either module stops the waiting waves of both.
+    pub fn alongside_from(
+        mut self,
+        module: &'a Module,
+        call: impl Into<RawCall<'a>>,
+        shape: Shape,
+    ) -> Self {
+        self.calls.push((Some(module), call.into(), shape));
         self
     }
 

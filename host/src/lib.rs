@@ -22,7 +22,7 @@
 //! }
 //! ```
 //!
-//! [`Device`] is the place to start, and [`simulate`] runs a test over many schedules.
+//! [`Device`] is the place to start. A [`Stream`] launches without waiting, and [`simulate`] runs a test over many schedules.
 //!
 //! | cargo feature | adds | needs |
 //! |---|---|---|
@@ -34,17 +34,21 @@ mod call;
 mod console;
 mod declaration;
 mod device;
+mod dispatch;
 mod error;
 mod launch;
 mod link;
 mod memory;
 mod module;
 mod options;
+mod outcome;
 mod shape;
 mod signature;
 mod simulate;
+mod stream;
 mod target;
 mod turns;
+mod users;
 mod watch;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -57,11 +61,12 @@ pub use crate::call::RawCall;
 pub use crate::device::{Device, DeviceInfo};
 pub use crate::error::{Error, Result};
 pub use crate::launch::{Launch, Report, Stop};
-pub use crate::memory::{Buffer, Object, Shared, Slice, SliceMut};
+pub use crate::memory::{Buffer, Object, Pinned, Shared, Slice, SliceMut};
 pub use crate::module::Module;
 pub use crate::options::{Backend, Options};
 pub use crate::shape::{Shape, ThreadId};
 pub use crate::simulate::simulate;
+pub use crate::stream::Stream;
 
 /// One kernel crate, compiled for any number of targets: each target's name, and its code.
 pub type Code<'a> = &'a [(&'a str, &'a [u8])];

@@ -43,7 +43,7 @@ impl Link {
             leftovers: program.global(launch::LEFTOVERS_SYMBOL)?,
             code: code.to_vec(),
         };
-        link.reset()?;
+        link.send()?;
         Ok(Some(link))
     }
 
@@ -53,19 +53,22 @@ impl Link {
         unsafe { self.mailbox.host().cast().as_ref() }
     }
 
-    /// Why the last launch ended early, if it did. Readies the link for the next one.
-    pub(crate) fn take_report(&self) -> Result<Option<Report>> {
-        let report = self.mailbox().report();
-        self.mailbox().clear();
-        if report.is_some() {
-            self.reset()?;
+    /// Readies the link for the next kernel, while none of the module's runs.
+    pub(crate) fn reset(&self, was_interrupted: bool) -> Result<()> {
+        let ended_early = self.mailbox().report().is_some();
+        if ended_early {
+            self.send()?;
         }
-        Ok(report)
+        if ended_early || was_interrupted {
+            self.clear_leftovers()?;
+        }
+        self.mailbox().clear();
+        Ok(())
     }
 
     /// After a launch that ended early: takes away the requests that it left posted, which would
     /// otherwise be served in the next.
-    pub(crate) fn clear_leftovers(&self) -> Result<()> {
+    fn clear_leftovers(&self) -> Result<()> {
         let Some(global) = self.leftovers else {
             return Ok(());
         };
@@ -123,7 +126,7 @@ impl Link {
         Ok(Some(bytes))
     }
 
-    fn reset(&self) -> Result<()> {
+    fn send(&self) -> Result<()> {
         let link = launch::Link::new(self.mailbox.address(), self.runtime.info().clock_khz);
         let bytes = (&raw const link).cast();
         // SAFETY: the module's global is a `Link` too, and no kernel of the module is running.

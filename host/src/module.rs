@@ -1,31 +1,29 @@
-//! Loaded code: checking a launch, running it, and saying how it ended.
+//! Loaded code, and launches that are waited for.
 
-use std::fmt;
+use std::collections::HashMap;
 use std::path::Path;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::{Acquire, Release};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
+use std::{fmt, iter};
 
-use crate::backend::{Dispatch, Program, Runtime, Schedule, Workgroup};
+use crate::backend::{Program, Runtime, Schedule, Work};
+use crate::call::CallRef;
 use crate::console::Console;
 use crate::declaration::Compiled;
+use crate::dispatch::Arguments;
 use crate::link::Link;
-use crate::memory::{Block, Claim};
-use crate::signature::Signature;
+use crate::memory::Holder;
 use crate::turns::Turns;
+use crate::users::Users;
 use crate::watch::Watch;
-use crate::{
-    Backend, Call, Device, Error, Fault, FindingKind, Launch, RawCall, Report, Result, Shape,
-};
-
-/// Long for a kernel, and short enough for a person to wait out.
-const DEADLINE: Duration = Duration::from_secs(30);
-/// The simulator is slow, and finds hangs by itself unless the kernel might be waiting for the host.
-const SIMULATOR_DEADLINE: Duration = Duration::from_secs(600);
+use crate::{Backend, Call, Device, Error, Launch, RawCall, Report, Result, Shape, outcome};
 
 /// Code that is loaded on a [`Device`], with statics of its own.
 ///
 /// A module runs one [`Launch`] at a time; those of other threads wait their turn, but not past
-/// their deadline or their [`Stop`](crate::Stop).
+/// their deadline or their [`Stop`](crate::Stop). The work of [streams](crate::Stream) runs beside it.
 ///
 /// ```no_run
 /// let device = wavelock_host::Device::open(&[])?;
@@ -35,14 +33,18 @@ const SIMULATOR_DEADLINE: Duration = Duration::from_secs(600);
 /// }
 /// # Ok::<(), wavelock_host::Error>(())
 /// ```
-pub struct Module {
-    runtime: Arc<dyn Runtime>,
-    program: Box<dyn Program>,
-    /// For each of the program's signatures, read at the kernel's first typed launch.
+pub struct Module(pub(crate) Arc<Instance>);
+
+/// A module, which stays loaded for as long as a stream has work in it.
+pub(crate) struct Instance {
+    pub(crate) runtime: Arc<dyn Runtime>,
+    pub(crate) program: Box<dyn Program>,
+    /// Each kernel's place among the program's signatures.
+    positions: HashMap<String, usize>,
+    /// For each of those, read at the kernel's first typed launch.
     compiled: Vec<OnceLock<Compiled>>,
-    link: Option<Link>,
-    console: Option<Console>,
-    /// One launch at a time, so that what the mailbox says is about that launch.
+    pub(crate) users: Users,
+    /// One `Launch` at a time, so that what the mailbox says is not about another.
     turns: Turns,
     deadline: Option<Duration>,
 }
@@ -56,29 +58,29 @@ impl Module {
         let (for_gpu, for_simulator) = wavelock_gfx::unbundle(code);
         let is_simulated = device.info().backend == Backend::Sim;
         let code = if is_simulated { for_simulator } else { for_gpu };
-        Ok(Self {
+        let names = program.signatures().iter().map(|it| it.name.clone());
+        Ok(Self(Arc::new(Instance {
             runtime: Arc::clone(&device.runtime),
-            compiled: program
-                .signatures()
-                .iter()
-                .map(|_| OnceLock::new())
-                .collect(),
-            link: Link::connect(&device.runtime, &*program, code)?,
-            console: Console::connect(&device.runtime, &*program, device.console_bytes)?,
+            compiled: iter::repeat_with(OnceLock::new).take(names.len()).collect(),
+            positions: names.zip(0..).collect(),
+            users: Users::new(
+                Link::connect(&device.runtime, &*program, code)?,
+                Console::connect(&device.runtime, &*program, device.console_bytes)?,
+            ),
             turns: Turns::default(),
             program,
             deadline: device.deadline,
-        })
+        })))
     }
 
     /// The names of its kernels.
     pub fn kernels(&self) -> impl Iterator<Item = &str> {
-        self.program.signatures().iter().map(|kernel| &*kernel.name)
+        self.0.kernels()
     }
 
     /// The lanes in each wave of `kernel`: 32 or 64.
     pub fn wave_size(&self, kernel: &str) -> Result<u32> {
-        Ok(self.signature(kernel)?.wave_size)
+        Ok(self.0.program.signatures()[self.0.position(kernel)?].wave_size)
     }
 
     /// How many workgroups of `kernel`, each of `threads` threads, the device holds at once. A
@@ -90,9 +92,9 @@ impl Module {
     /// Like [`max_resident_workgroups`](Self::max_resident_workgroups), and counts the LDS that
     /// `call` sizes at launch.
     pub fn max_resident_workgroups_of(&self, call: &Call<'_>, threads: u32) -> Result<u32> {
-        let kernel = self.signature(call.name())?;
-        let workgroup = self.workgroup(kernel, Shape::new(1, threads), call.lds_bytes())?;
-        self.program.resident_workgroups(kernel, workgroup)
+        let (index, program) = (self.0.position(call.name())?, &self.0.program);
+        let (kernel, shape) = (&program.signatures()[index], Shape::new(1, threads));
+        program.resident_workgroups(index, self.0.workgroup(kernel, shape, call.lds_bytes())?)
     }
 
     /// Runs one of this module's kernels, as [`Device::launch`] does.
@@ -102,58 +104,71 @@ impl Module {
 
     /// Runs this module's kernels, as [`Device::run`] does.
     pub fn run(&self, launch: Launch<'_>) -> Result<Report> {
-        let calls = || launch.calls.iter().map(|(call, _)| call);
-        let dispatches = launch
-            .calls
+        let runtime = &self.0.runtime;
+        let calls = launch.calls.iter();
+        let calls =
+            Vec::from_iter(calls.map(|(module, call, shape)| {
+                (&module.unwrap_or(self).0, CallRef::from(call), *shape)
+            }));
+        let mut arguments = Vec::from_iter(calls.iter().map(|_| Arguments::default()));
+        let mut dispatches = Vec::new();
+        for (&(module, call, shape), arguments) in calls.iter().zip(&mut arguments) {
+            module.check_is_on(runtime, call)?;
+            dispatches.push(module.dispatch(call, shape, arguments)?);
+        }
+
+        // The memory is reserved for as long as the launch waits or runs.
+        let (mut claims, mut host_takes_part) = (Vec::new(), launch.stop.is_some());
+        for &(_, call, _) in &calls {
+            for (region, exclusive) in call.regions() {
+                let claim = region.claim(Holder::Borrow, exclusive);
+                claims.push(claim.ok_or_else(|| call.in_use())?);
+                host_takes_part |= region.block().is_shared();
+            }
+        }
+
+        // Turns are taken in the order of the addresses, so that two launches cannot deadlock.
+        let mut modules = Vec::from_iter(calls.iter().map(|call| call.0));
+        modules.sort_by_key(|module| Arc::as_ptr(module));
+        modules.dedup_by_key(|module| Arc::as_ptr(module));
+        let watch = Watch::new(
+            Vec::from_iter(calls.iter().map(|call| call.1.name)).join(" + "),
+            runtime.info().backend,
+            launch.deadline.or(self.0.deadline),
+            launch.stop,
+            host_takes_part,
+            modules.iter().copied(),
+        );
+        let turns = modules.iter().map(|module| &module.turns);
+        let turns = turns.chain(runtime.turns()).map(|turns| turns.take(&watch));
+        let _turns = turns.collect::<Result<Vec<_>>>()?;
+
+        let running = Arc::new(Running::default());
+        let work: Arc<dyn Work> = running.clone();
+        let joined = calls
             .iter()
-            .map(|(call, shape)| self.dispatch(call, *shape));
-        let dispatches = dispatches.collect::<Result<Vec<_>>>()?;
-        let _claims = claim_buffers(&launch)?;
-        let shares_memory = calls().flat_map(RawCall::blocks).any(Block::is_shared);
+            .try_for_each(|(module, call, _)| module.users.join(&work, call.name, &watch));
         let schedule = Schedule {
             seed: launch.seed,
-            host_takes_part: shares_memory || launch.stop.is_some(),
+            host_takes_part,
         };
-        let backend = self.runtime.info().backend;
-        let finds_hangs = backend == Backend::Sim && !schedule.host_takes_part;
-        let by_default = if finds_hangs {
-            SIMULATOR_DEADLINE
-        } else {
-            DEADLINE
-        };
-        let deadline = launch.deadline.or(self.deadline).unwrap_or(by_default);
-        let names = calls()
-            .map(|call| call.name)
-            .collect::<Vec<_>>()
-            .join(" + ");
-
-        let mailbox = self.link.as_ref().map(Link::mailbox);
-        let watch = Watch::start(names, backend, deadline, launch.stop, mailbox);
-        let _module = self.turns.take(&watch)?;
-        let _device = self
-            .runtime
-            .turns()
-            .map(|turns| turns.take(&watch))
-            .transpose()?;
-        let result = self.program.run(&dispatches, schedule, &watch);
-        let console = self.console.as_ref();
-        let lost_lines = console.map_or(Ok(0), |console| console.flush(&watch.kernel));
-        let report = match &self.link {
-            Some(link) => explain(result, link, console, &watch),
-            None => result,
-        }?;
+        let result = joined.and_then(|()| runtime.run(&dispatches, schedule, &watch));
+        running.has_ended.store(true, Release);
+        let (report, lost_lines) = outcome::conclude(result, modules, &work, &watch)?;
         Ok(Report {
-            lost_lines: lost_lines?,
+            lost_lines,
             ..report
         })
     }
+}
 
-    fn signature(&self, name: &str) -> Result<&Signature> {
-        Ok(&self.program.signatures()[self.position(name)?])
+impl Instance {
+    fn kernels(&self) -> impl Iterator<Item = &str> {
+        self.program.signatures().iter().map(|kernel| &*kernel.name)
     }
 
-    fn position(&self, name: &str) -> Result<usize> {
-        let find = |name| self.kernels().position(|kernel| kernel == name);
+    pub(crate) fn position(&self, name: &str) -> Result<usize> {
+        let find = |name| self.positions.get(name).copied();
         // `stringify!` keeps the prefix of a raw identifier.
         let found = find(name).or_else(|| find(name.strip_prefix("r#")?));
         found.ok_or_else(|| Error::UnknownKernel {
@@ -162,166 +177,36 @@ impl Module {
         })
     }
 
-    fn compiled(&self, index: usize) -> Result<&Compiled> {
+    pub(crate) fn compiled(&self, index: usize) -> Result<&Compiled> {
         if let Some(compiled) = self.compiled[index].get() {
             return Ok(compiled);
         }
         let symbol = &self.program.signatures()[index].symbol;
-        let compiled = Compiled::read(self.link.as_ref(), &*self.program, symbol)?;
+        let compiled = Compiled::read(self.users.link(), &*self.program, symbol)?;
         Ok(self.compiled[index].get_or_init(|| compiled))
     }
 
-    /// Checks all that can be checked before the kernel runs.
-    fn dispatch(&self, call: &RawCall<'_>, shape: Shape) -> Result<Dispatch<'_>> {
-        let index = self.position(call.name)?;
-        let kernel = &self.program.signatures()[index];
-        let bad_arguments = |reason| Error::BadArguments {
-            kernel: kernel.name.clone(),
-            reason,
-        };
-        if let Some(declaration) = &call.declaration {
-            declaration
-                .check(self.compiled(index)?)
-                .map_err(bad_arguments)?;
-        }
-        let (sizes, arguments) = call.encode();
-        kernel.check(&sizes).map_err(bad_arguments)?;
-        if !call.blocks().all(|block| block.belongs_to(&self.runtime)) {
-            let reason = "one is in the memory of another `Device`; allocate it on this one";
-            return Err(bad_arguments(reason.into()));
-        }
-        let workgroup = self.workgroup(kernel, shape, call.lds_bytes)?;
-        if call.cooperative {
-            self.check_residency(kernel, shape, workgroup)?;
-        }
-        Ok(Dispatch {
-            kernel,
-            shape,
-            arguments,
-            cooperative: call.cooperative,
-            lds_bytes: workgroup.lds_bytes,
-        })
-    }
-
-    /// Checks the shape, and the LDS that a launch asks for.
-    fn workgroup(&self, kernel: &Signature, shape: Shape, lds_bytes: usize) -> Result<Workgroup> {
-        let checked = shape.check(kernel.max_threads, self.runtime.info().backend);
-        checked.map_err(|reason| Error::BadShape {
-            kernel: kernel.name.clone(),
-            shape,
-            reason,
-        })?;
-        let spare = kernel.spare_lds_bytes;
-        if lds_bytes > spare as usize {
+    pub(crate) fn check_is_on(&self, runtime: &Arc<dyn Runtime>, call: CallRef<'_>) -> Result<()> {
+        if !Arc::ptr_eq(&self.runtime, runtime) {
             return Err(Error::BadArguments {
-                kernel: kernel.name.clone(),
-                reason: format!(
-                    "they ask for {lds_bytes} bytes of LDS, and a workgroup has {spare} to spare; \
-                     pass smaller lengths"
-                ),
-            });
-        }
-        Ok(Workgroup {
-            threads: shape.workgroup_size() as u32,
-            lds_bytes: lds_bytes as u32,
-        })
-    }
-
-    fn check_residency(
-        &self,
-        kernel: &Signature,
-        shape: Shape,
-        workgroup: Workgroup,
-    ) -> Result<()> {
-        let limit = self.program.resident_workgroups(kernel, workgroup)?;
-        if shape.workgroups() > limit.into() {
-            return Err(Error::NotResident {
-                kernel: kernel.name.clone(),
-                workgroups: shape.workgroups(),
-                limit,
+                kernel: call.name.to_owned(),
+                reason: "its module is on another `Device`; load it on this one".into(),
             });
         }
         Ok(())
     }
 }
 
-/// Reserves the memory that each kernel borrows, for as long as the launch waits or runs.
-fn claim_buffers<'a>(launch: &'a Launch<'_>) -> Result<Vec<Claim<'a>>> {
-    let mut claims = Vec::new();
-    for (call, _) in &launch.calls {
-        for (region, exclusive) in call.regions() {
-            claims.push(region.claim(exclusive).ok_or_else(|| {
-                Error::BadArguments {
-                    kernel: call.name.to_owned(),
-                    reason: "a clone of this call, or another use of its memory, is under way, and one of them \
-                         has it as `&mut`; run them one after another, or give each its own buffer"
-                        .into(),
-                }
-            })?);
-        }
-    }
-    Ok(claims)
+/// The kernels of one [`Launch`].
+#[derive(Default)]
+struct Running {
+    has_ended: AtomicBool,
 }
 
-/// Puts what the kernel reported in the place of what followed from it: a wave that ends early
-/// leaves locks held and barriers short, which the simulator finds.
-fn explain(
-    result: Result<Report>,
-    link: &Link,
-    console: Option<&Console>,
-    watch: &Watch,
-) -> Result<Report> {
-    // The kernel still runs, and the request to stop must stay in its mailbox.
-    if let Err(
-        Error::Hung {
-            simulated: false, ..
-        }
-        | Error::DeviceLost,
-    ) = result
-    {
-        return result;
-    }
-    // Nothing ran, so there is nothing to report or to clear.
-    if let Err(
-        Error::Deadline { started: false, .. }
-        | Error::Stopped { started: false, .. }
-        | Error::TooManyKernels { .. },
-    ) = result
-    {
-        return result;
-    }
-    let (thread, message) = console.and_then(Console::take_panic).unzip();
-    let report = link.take_report().and_then(|report| {
-        if report.is_some() || result.is_err() {
-            link.clear_leftovers()?;
-        }
-        Ok(report)
-    });
-    match report {
-        _ if matches!(result, Err(Error::Runtime { .. })) => result,
-        Err(error) => Err(error),
-        Ok(None) => result,
-        Ok(Some(report)) if report.fault == Fault::Stopped => Err(after_stop(result, watch)),
-        Ok(Some(report)) => Err(Error::Fault {
-            kernel: watch.kernel.clone(),
-            fault: report.fault,
-            location: link.location(&report),
-            message,
-            thread,
-        }),
-    }
-}
-
-/// How a launch ended in which some waves stopped on request. It is a clean stop only if all did.
-fn after_stop(result: Result<Report>, watch: &Watch) -> Error {
-    match result {
-        Err(Error::Findings(findings)) => match findings.last().map(|last| last.kind) {
-            Some(FindingKind::Hang(_) | FindingKind::Timeout) => watch.hung(),
-            Some(kind) if kind.is_fatal() => Error::Findings(findings),
-            _ => watch.stopped(),
-        },
-        Err(error) => error,
-        Ok(_) => watch.stopped(),
+impl Work for Running {
+    fn is_idle(&self) -> Result<bool> {
+        // Pairs with the release in `Module::run`.
+        Ok(self.has_ended.load(Acquire))
     }
 }
 

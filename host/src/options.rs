@@ -4,7 +4,7 @@ use std::fmt::{self, Display};
 use std::str::FromStr;
 use std::time::Duration;
 
-use crate::{Code, Device, Error, Result, target};
+use crate::{Code, Device, DeviceInfo, Error, Result, backend, target};
 
 /// What runs the kernels.
 ///
@@ -65,6 +65,8 @@ impl Display for Backend {
 #[must_use]
 pub struct Options {
     pub(crate) backend: Option<Backend>,
+    pub(crate) gpu: Option<u32>,
+    pub(crate) simulated_gpus: Option<u32>,
     pub(crate) target: Option<String>,
     pub(crate) seed: Option<u64>,
     pub(crate) resident_waves: Option<u32>,
@@ -82,6 +84,18 @@ impl Options {
     /// The back end (`WAVELOCK_BACKEND`): by default HIP if there is an AMD GPU, else the simulator.
     pub fn backend(mut self, backend: Backend) -> Self {
         self.backend = Some(backend);
+        self
+    }
+
+    /// Which of the GPUs that [`list`](Self::list) finds to open (`WAVELOCK_GPU`): 0 by default.
+    pub fn gpu(mut self, index: u32) -> Self {
+        self.gpu = Some(index);
+        self
+    }
+
+    /// How many GPUs the simulator lists: 2 by default.
+    pub fn simulated_gpus(mut self, count: u32) -> Self {
+        self.simulated_gpus = Some(count);
         self
     }
 
@@ -136,6 +150,20 @@ impl Options {
         Device::new(&self.clone().or_environment()?, code)
     }
 
+    /// The back end's GPUs, in its runtime's order. This opens none of them.
+    ///
+    /// ```
+    /// let options = wavelock_host::Options::new().backend(wavelock_host::Backend::Sim);
+    /// for info in options.list()? {
+    ///     let device = options.clone().gpu(info.index).open(&[])?;
+    ///     println!("GPU {} is a {}", info.index, device.info().name);
+    /// }
+    /// # Ok::<(), wavelock_host::Error>(())
+    /// ```
+    pub fn list(&self) -> Result<Vec<DeviceInfo>> {
+        backend::list(&self.clone().or_environment()?)
+    }
+
     pub(crate) fn or_environment(mut self) -> Result<Self> {
         let seconds = |text: &str| Duration::try_from_secs_f64(text.parse().ok()?).ok();
         let name = |text: &str| Some(target::normalize(text));
@@ -145,6 +173,7 @@ impl Options {
             "hip, cuda or sim",
             parse,
         )?;
+        fill(&mut self.gpu, "WAVELOCK_GPU", "a GPU's index", parse)?;
         fill(&mut self.target, "WAVELOCK_TARGET", "a target's name", name)?;
         fill(&mut self.seed, "WAVELOCK_SEED", "a whole number", parse)?;
         fill(
@@ -166,6 +195,19 @@ impl Options {
             parse,
         )?;
         Ok(self)
+    }
+
+    /// The index of the chosen GPU, if it is one of the `count` that `backend` has.
+    pub(crate) fn gpu_among(&self, count: u32, backend: Backend) -> Result<u32> {
+        match self.gpu.unwrap_or(0) {
+            index if index < count => Ok(index),
+            index => Err(Error::Unavailable {
+                backend,
+                reason: format!(
+                    "it has no GPU {index}; set `gpu` or WAVELOCK_GPU to less than {count}"
+                ),
+            }),
+        }
     }
 
     pub(crate) fn console_bytes(&self) -> u32 {

@@ -34,7 +34,7 @@ impl Signature {
     /// Says how arguments of these sizes, laid out as C would, differ from the parameters.
     ///
     /// The runtimes check none of this: they read as many bytes as the kernel wants.
-    pub(crate) fn check(&self, sizes: &[usize]) -> Result<(), String> {
+    pub(crate) fn check(&self, sizes: impl ExactSizeIterator<Item = usize>) -> Result<(), String> {
         const FIX: &str = "build the kernel and the host from the same source, and pass only \
                            numbers and pointers (a slice is a pointer and a 64-bit length)";
         let (wanted, given) = (self.parameters.len(), sizes.len());
@@ -42,7 +42,7 @@ impl Signature {
             return Err(format!("it takes {wanted} arguments, not {given}; {FIX}"));
         }
         let mut end = 0_usize;
-        for (index, (parameter, &size)) in self.parameters.iter().zip(sizes).enumerate() {
+        for (index, (parameter, size)) in self.parameters.iter().zip(sizes).enumerate() {
             let offset = end.next_multiple_of(size);
             if (parameter.offset, parameter.size) != (offset, size) {
                 return Err(format!(
@@ -76,7 +76,7 @@ mod tests {
     #[test]
     fn padding_between_arguments_is_expected() {
         assert_eq!(
-            signature(&[(0, 1), (8, 8), (16, 4)]).check(&[1, 8, 4]),
+            signature(&[(0, 1), (8, 8), (16, 4)]).check([1, 8, 4].into_iter()),
             Ok(())
         );
     }
@@ -84,7 +84,9 @@ mod tests {
     #[test]
     fn a_parameter_of_the_right_size_at_another_offset_is_refused() {
         // A struct of two `u32`s has a pointer's size, and not its alignment.
-        let reason = signature(&[(0, 4), (4, 8)]).check(&[4, 8]).unwrap_err();
+        let reason = signature(&[(0, 4), (4, 8)])
+            .check([4, 8].into_iter())
+            .unwrap_err();
         assert!(reason.contains("8 bytes at offset 4"), "{reason}");
     }
 }

@@ -1,11 +1,18 @@
 //! Deciding when to stop a launch, and when to give up on it.
 
-use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use wavelock::launch::Mailbox;
 
+use crate::module::Instance;
 use crate::{Backend, Error, Fault, Result, Stop};
+
+/// Long for a kernel, and short enough for a person to wait out.
+const DEADLINE: Duration = Duration::from_secs(30);
+/// The simulator is slow, and finds hangs by itself unless the kernel might be waiting for the host.
+const SIMULATOR_DEADLINE: Duration = Duration::from_secs(600);
 
 pub(crate) struct Watch<'a> {
     /// The names of the kernels, for messages.
@@ -13,35 +20,65 @@ pub(crate) struct Watch<'a> {
     backend: Backend,
     deadline: Duration,
     stop: Option<&'a Stop>,
-    mailbox: Option<&'a Mailbox>,
+    modules: Vec<Arc<Instance>>,
     began: Instant,
+    started: AtomicBool,
     asked_to_stop: OnceLock<Instant>,
 }
 
 impl<'a> Watch<'a> {
-    pub(crate) fn start(
+    pub(crate) fn new<'m>(
         kernel: String,
         backend: Backend,
-        deadline: Duration,
+        deadline: Option<Duration>,
         stop: Option<&'a Stop>,
-        mailbox: Option<&'a Mailbox>,
+        host_takes_part: bool,
+        modules: impl Iterator<Item = &'m Arc<Instance>>,
     ) -> Self {
+        let by_default = if backend == Backend::Sim && !host_takes_part {
+            SIMULATOR_DEADLINE
+        } else {
+            DEADLINE
+        };
         Self {
             kernel,
             backend,
-            deadline,
+            deadline: deadline.unwrap_or(by_default),
             stop,
-            mailbox,
+            modules: modules.cloned().collect(),
             began: Instant::now(),
+            started: AtomicBool::new(false),
             asked_to_stop: OnceLock::new(),
         }
+    }
+
+    /// Notes that the kernels wait for no other launch any more, and may have run.
+    pub(crate) fn note_start(&self) {
+        self.started.store(true, Relaxed);
+    }
+
+    pub(crate) fn has_started(&self) -> bool {
+        self.started.load(Relaxed)
+    }
+
+    /// Notes that a part of a stream's work has ended. The next gets the whole deadline, unless it
+    /// is being stopped, and else the whole grace.
+    pub(crate) fn note_progress(&mut self) {
+        match self.asked_to_stop.get_mut() {
+            Some(asked) => *asked = Instant::now(),
+            None => self.began = Instant::now(),
+        }
+    }
+
+    pub(crate) fn has_asked_to_stop(&self) -> bool {
+        self.asked_to_stop.get().is_some()
     }
 
     /// To be called often while the launch waits for another. The mailbox is still that one's, so
     /// this leaves it alone.
     pub(crate) fn check_unstarted(&self) -> Result<()> {
         if self.is_due() {
-            return Err(self.reason(false));
+            return Err(self.stopped());
         }
         Ok(())
     }
@@ -58,6 +95,10 @@ impl<'a> Watch<'a> {
         if self.is_due() {
             self.ask_to_stop();
         }
+        // Waves see the faults of their own module only, and may wait for a wave of another.
+        if self.fault().is_some() {
+            self.mailboxes().for_each(Mailbox::request_stop);
+        }
         match self.asked_to_stop.get() {
             Some(asked) if asked.elapsed() >= grace => Err(self.hung()),
             _ => Ok(()),
@@ -66,14 +107,7 @@ impl<'a> Watch<'a> {
 
     pub(crate) fn ask_to_stop(&self) {
         self.asked_to_stop.get_or_init(Instant::now);
-        if let Some(mailbox) = self.mailbox {
-            mailbox.request_stop();
-        }
-    }
-
-    /// The error for kernels that ended because they were asked to.
-    pub(crate) fn stopped(&self) -> Error {
-        self.reason(true)
+        self.mailboxes().for_each(Mailbox::request_stop);
     }
 
     /// The error for kernels that were asked to end, and did not.
@@ -85,9 +119,10 @@ impl<'a> Watch<'a> {
         }
     }
 
-    fn reason(&self, started: bool) -> Error {
-        let (kernel, deadline) = (self.kernel.clone(), self.deadline);
-        if self.is_stop_requested() {
+    /// The error for kernels that ended, or never started, because someone asked for that.
+    pub(crate) fn stopped(&self) -> Error {
+        let (kernel, deadline, started) = (self.kernel.clone(), self.deadline, self.has_started());
+        if self.is_stop_requested() || !self.is_due() {
             Error::Stopped { kernel, started }
         } else {
             Error::Deadline {
@@ -104,8 +139,13 @@ impl<'a> Watch<'a> {
     }
 
     fn fault(&self) -> Option<Fault> {
-        let fault = self.mailbox?.report()?.fault;
-        (fault != Fault::Stopped).then_some(fault)
+        let mut faults = self.mailboxes().filter_map(|it| Some(it.report()?.fault));
+        faults.find(|&fault| fault != Fault::Stopped)
+    }
+
+    fn mailboxes(&self) -> impl Iterator<Item = &Mailbox> {
+        let modules = self.modules.iter();
+        modules.filter_map(|module| Some(module.users.link()?.mailbox()))
     }
 
     fn is_stop_requested(&self) -> bool {

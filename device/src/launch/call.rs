@@ -14,11 +14,11 @@ use super::ParamLayout;
 ///
 /// assert_eq!(idle(3).name(), "idle");
 /// ```
-#[derive(Debug)]
 #[must_use = "a call does nothing until it is launched"]
 pub struct Call<'a> {
     name: &'a str,
-    args: [Arg; Call::MAX_ARGS],
+    /// The first `len` are initialised. Filling the rest would slow every launch down.
+    args: [MaybeUninit<Arg>; Call::MAX_ARGS],
     len: usize,
     layouts: [Option<&'static ParamLayout>; Call::MAX_PARAMS],
     /// What each workgroup needs beyond the kernel's own LDS variables.
@@ -56,10 +56,11 @@ impl<'a> Call<'a> {
     }
 
     #[doc(hidden)]
+    #[inline]
     pub fn new(name: &'a str) -> Self {
         Self {
             name,
-            args: [Arg::Scalar { bits: 0, size: 0 }; Call::MAX_ARGS],
+            args: [const { MaybeUninit::uninit() }; Call::MAX_ARGS],
             len: 0,
             layouts: [None; Call::MAX_PARAMS],
             lds_bytes: 0,
@@ -71,17 +72,15 @@ impl<'a> Call<'a> {
 
     /// Adds what only `#[kernel]` knows of the function.
     #[doc(hidden)]
-    pub fn declared(self, is_unsafe: bool, param_names: &'static [&'static str]) -> Self {
-        Self {
-            is_unsafe,
-            param_names,
-            ..self
-        }
+    #[inline]
+    pub fn declared(mut self, is_unsafe: bool, param_names: &'static [&'static str]) -> Self {
+        (self.is_unsafe, self.param_names) = (is_unsafe, param_names);
+        self
     }
 
     #[doc(hidden)]
     pub fn layouts(&self) -> impl Iterator<Item = ParamLayout> {
-        self.layouts.iter().flatten().map(|layout| **layout)
+        self.layouts.iter().map_while(|layout| layout.copied())
     }
 
     #[doc(hidden)]
@@ -96,7 +95,8 @@ impl<'a> Call<'a> {
 
     #[doc(hidden)]
     pub fn args(&self) -> &[Arg] {
-        &self.args[..self.len]
+        // SAFETY: `push` has written each of them.
+        unsafe { self.args[..self.len].assume_init_ref() }
     }
 
     #[doc(hidden)]
@@ -116,7 +116,8 @@ impl<'a> Call<'a> {
 
     pub(super) fn push(&mut self, arg: Arg) {
         let free = self.args.get_mut(self.len);
-        *free.expect("a kernel's parameters have at most 2,048 bytes in all") = arg;
+        free.expect("a kernel's parameters have at most 2,048 bytes in all")
+            .write(arg);
         self.len += 1;
     }
 
@@ -154,6 +155,15 @@ impl<'a> Call<'a> {
         // The next slice starts where the widest access can reach it.
         self.lds_bytes = round(offset.saturating_add(bytes), 16);
         offset
+    }
+}
+
+impl fmt::Debug for Call<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Call")
+            .field("name", &self.name)
+            .field("args", &self.args())
+            .finish_non_exhaustive()
     }
 }
 

@@ -89,6 +89,11 @@ impl Mailbox {
         })
     }
 
+    /// Whether it holds neither a fault nor a request to stop.
+    pub fn is_empty(&self) -> bool {
+        self.fault.load(Relaxed) == 0 && self.stop.load(Relaxed) == 0
+    }
+
     /// Empties the mailbox, between launches.
     pub fn clear(&self) {
         for word in [&self.stop, &self.stopped, &self.fault, &self.file_len] {

@@ -20,7 +20,7 @@ pub const VARIABLES: [&str; 6] = [
     "CUDA_VISIBLE_DEVICES",
 ];
 
-/// The processor of each AMD GPU, in HIP's order: the first is the one that a program opens.
+/// The processor of each AMD GPU, in HIP's order: a program opens the first by default.
 ///
 /// This loads the HIP runtime and asks it, which also works under WSL2. If there is no runtime, or it
 /// can open nothing, the Linux driver's list stands in, with the runtime's variables applied. So a GPU

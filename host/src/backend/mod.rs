@@ -5,19 +5,25 @@ pub(crate) mod amd;
 mod gpu;
 mod sim;
 
+use std::any::Any;
+use std::ffi::c_void;
 use std::path::Path;
 use std::ptr::NonNull;
 use std::sync::Arc;
 
+use crate::dispatch::Dispatch;
 use crate::signature::Signature;
 use crate::turns::Turns;
 use crate::watch::Watch;
-use crate::{Backend, Code, DeviceInfo, Options, Report, Result, Shape};
+use crate::{Backend, Code, DeviceInfo, Options, Report, Result};
 
 /// What every allocation is aligned to. HIP and CUDA both promise this much.
 pub(crate) const ALIGNMENT: usize = 256;
 
-/// A device's memory, and its loader.
+/// How many places in a stream can be marked at once.
+pub(crate) const MARKS: usize = 4;
+
+/// A device: its memory, its loader, and what runs kernels on it.
 pub(crate) trait Runtime: Send + Sync {
     fn info(&self) -> &DeviceInfo;
 
@@ -28,6 +34,13 @@ pub(crate) trait Runtime: Send + Sync {
 
     /// Zeroed memory. `bytes` is not 0.
     fn allocate(&self, bytes: usize, place: Place) -> Result<Allocation>;
+
+    /// Lets kernels use memory that is not this runtime's own, until it is given to `free`.
+    ///
+    /// # Safety
+    ///
+    /// `bytes` bytes lie at `address` whenever they are used. `bytes` is not 0.
+    unsafe fn adopt(&self, address: u64, bytes: usize) -> Result<Allocation>;
 
     /// Never waits for a kernel.
     ///
@@ -60,30 +73,87 @@ pub(crate) trait Runtime: Send + Sync {
     /// Checks and loads `code`, which was read from `path` if there is one. Of a bundle it loads the
     /// part that is meant for it.
     fn load(self: Arc<Self>, code: &[u8], path: Option<&Path>) -> Result<Box<dyn Program>>;
+
+    /// Runs kernels of its own programs side by side, until they end or `watch` gives up on them.
+    fn run(&self, dispatches: &[Dispatch], schedule: Schedule, watch: &Watch) -> Result<Report>;
+
+    /// # Safety
+    ///
+    /// `foreign` is as [`Device::stream_from_raw`](crate::Device::stream_from_raw) requires.
+    unsafe fn stream(self: Arc<Self>, foreign: Option<*mut c_void>) -> Result<Arc<dyn RawStream>>;
 }
 
 /// Loaded code.
-pub(crate) trait Program: Send + Sync {
+pub(crate) trait Program: Any + Send + Sync {
     fn signatures(&self) -> &[Signature];
 
     /// The address of an exported static.
     fn global(&self, name: &str) -> Result<Option<u64>>;
 
-    fn resident_workgroups(&self, kernel: &Signature, workgroup: Workgroup) -> Result<u32>;
-
-    /// Runs the kernels side by side, until they end or `watch` gives up on them.
-    fn run(&self, dispatches: &[Dispatch], schedule: Schedule, watch: &Watch) -> Result<Report>;
+    /// `kernel` is a place among the signatures.
+    fn resident_workgroups(&self, kernel: usize, workgroup: Workgroup) -> Result<u32>;
 }
 
-/// One kernel's part in a launch. Its shape and arguments have been checked against `kernel`.
-pub(crate) struct Dispatch<'a> {
-    pub(crate) kernel: &'a Signature,
-    pub(crate) shape: Shape,
-    /// Little-endian, each in as many of the first bytes as its parameter has.
-    pub(crate) arguments: Vec<[u8; 8]>,
-    pub(crate) cooperative: bool,
-    /// The LDS of each workgroup, beyond the kernel's own variables.
-    pub(crate) lds_bytes: u32,
+impl dyn Program {
+    /// The back end's own type, for a program that is known to be on its device.
+    fn downcast<P: Program>(&self) -> &P {
+        let program: &dyn Any = self;
+        (program.downcast_ref()).expect("a runtime is given only its own programs")
+    }
+}
+
+/// Kernels that any thread can ask after.
+pub(crate) trait Work: Send + Sync {
+    /// Whether none is running or waiting to.
+    fn is_idle(&self) -> Result<bool>;
+}
+
+/// A runtime's stream. One thread at a time calls these methods.
+pub(crate) trait RawStream: Work {
+    fn handle(&self) -> *mut c_void;
+
+    /// # Safety
+    ///
+    /// The command's memory and program are on this device, and stay until it has ended. Its ranges
+    /// lie within allocations, and do not overlap.
+    unsafe fn push(&self, command: Command<'_>) -> Result<()>;
+
+    /// Moves `mark`, which is less than [`MARKS`], behind all that is queued.
+    fn mark(&self, mark: usize) -> Result<()>;
+
+    /// Waits for all that is before `mark`, until `watch` gives up on it.
+    fn wait(&self, mark: usize, watch: &Watch) -> Result<()>;
+
+    /// To be called with the result of waiting for everything. Returns how that work has ended.
+    fn conclude(&self, waited: Result<()>, watch: &Watch) -> Result<()>;
+}
+
+/// What a stream can queue. Host memory is in [`Place::Host`].
+#[derive(Clone, Copy)]
+pub(crate) enum Command<'a> {
+    Launch {
+        dispatch: &'a Dispatch<'a>,
+        host_takes_part: bool,
+    },
+    Upload {
+        to: u64,
+        from: NonNull<u8>,
+        bytes: usize,
+    },
+    Download {
+        to: NonNull<u8>,
+        from: u64,
+        bytes: usize,
+    },
+    Copy {
+        to: u64,
+        from: u64,
+        bytes: usize,
+    },
+    Zero {
+        to: u64,
+        bytes: usize,
+    },
 }
 
 /// What a launch decides of the room that each of its workgroups takes.
@@ -114,6 +184,8 @@ pub(crate) struct Allocation {
     /// Where kernels find it.
     pub(crate) address: u64,
     host: Option<NonNull<u8>>,
+    /// Whether it came from [`Runtime::adopt`].
+    is_foreign: bool,
 }
 
 // SAFETY: this only names memory; whoever uses the pointer answers for that.
@@ -124,7 +196,19 @@ unsafe impl Sync for Allocation {}
 impl Allocation {
     fn new(address: u64, host: *mut u8) -> Self {
         let host = NonNull::new(host);
-        Self { address, host }
+        Self {
+            address,
+            host,
+            is_foreign: false,
+        }
+    }
+
+    fn foreign(address: u64) -> Self {
+        Self {
+            address,
+            host: None,
+            is_foreign: true,
+        }
     }
 
     /// Where host threads find it, if it is in [`Place::Host`].
@@ -137,21 +221,34 @@ pub(crate) fn open(options: &Options, code: Code) -> Result<Arc<dyn Runtime>> {
     match options.backend.unwrap_or_else(automatic) {
         Backend::Sim => Ok(Arc::new(sim::Sim::open(options, code)?)),
         #[cfg(feature = "hip")]
-        Backend::Hip => Ok(Arc::new(gpu::Gpu::new(gpu::hip::Hip::open(
-            options.stack()?,
-        )?))),
+        Backend::Hip => Ok(Arc::new(gpu::Gpu::new(gpu::hip::Hip::open(options)?))),
         #[cfg(feature = "cuda")]
-        Backend::Cuda => Ok(Arc::new(gpu::Gpu::new(gpu::cuda::Cuda::open(
-            options.stack()?,
-        )?))),
+        Backend::Cuda => Ok(Arc::new(gpu::Gpu::new(gpu::cuda::Cuda::open(options)?))),
         #[cfg(not(all(feature = "hip", feature = "cuda")))]
-        backend => Err(crate::Error::Unavailable {
-            backend,
-            reason: format!(
-                "to use the GPU, turn on the cargo feature `wavelock-host/{backend}`; to simulate \
-                 one instead, set WAVELOCK_BACKEND=sim"
-            ),
-        }),
+        backend => Err(not_compiled(backend)),
+    }
+}
+
+pub(crate) fn list(options: &Options) -> Result<Vec<DeviceInfo>> {
+    match options.backend.unwrap_or_else(automatic) {
+        Backend::Sim => sim::list(options),
+        #[cfg(feature = "hip")]
+        Backend::Hip => gpu::hip::list(),
+        #[cfg(feature = "cuda")]
+        Backend::Cuda => gpu::cuda::list(),
+        #[cfg(not(all(feature = "hip", feature = "cuda")))]
+        backend => Err(not_compiled(backend)),
+    }
+}
+
+#[cfg(not(all(feature = "hip", feature = "cuda")))]
+fn not_compiled(backend: Backend) -> crate::Error {
+    crate::Error::Unavailable {
+        backend,
+        reason: format!(
+            "to use the GPU, turn on the cargo feature `wavelock-host/{backend}`; to simulate one \
+             instead, set WAVELOCK_BACKEND=sim"
+        ),
     }
 }
 

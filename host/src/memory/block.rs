@@ -14,17 +14,46 @@ pub(crate) struct Block {
     /// `None` for no bytes, which the runtimes refuse to allocate.
     allocation: Option<Allocation>,
     layout: Layout,
+    place: Place,
+    /// The other devices whose kernels have used it.
+    guests: Mutex<Vec<(Arc<dyn Runtime>, Allocation)>>,
     uses: Mutex<Vec<Use>>,
 }
 
 #[derive(Clone, PartialEq)]
 struct Use {
     bytes: Range<usize>,
+    holder: Holder,
     exclusive: bool,
 }
 
-/// The right of one kernel or one copy to use some bytes of a block, until this is dropped.
-pub(crate) struct Claim<'a>(&'a Block, Use);
+/// Who has a [`Claim`].
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Holder {
+    /// A launch that is waited for, or a host thread.
+    Borrow,
+    /// A copy that is waited for. It may not overtake a stream, whose kernels write through `&T` too.
+    Transfer,
+    /// The stream with this number. Its uses come one after another, and so never conflict.
+    Stream(u64),
+}
+
+/// The right to use some bytes of a block, which also keeps it allocated.
+pub(crate) struct Claim(Arc<Block>, Use);
+
+impl Claim {
+    pub(crate) fn is_on_host(&self) -> bool {
+        self.0.is_shared()
+    }
+
+    pub(super) fn covers(&self, block: &Arc<Block>, bytes: &Range<usize>, exclusive: bool) -> bool {
+        Arc::ptr_eq(&self.0, block) && self.1.bytes == *bytes && (self.1.exclusive || !exclusive)
+    }
+}
+
+pub(super) fn overlap(a: &Range<usize>, b: &Range<usize>) -> bool {
+    a.start.max(b.start) < a.end.min(b.end)
+}
 
 impl Block {
     pub(crate) fn new(runtime: &Arc<dyn Runtime>, layout: Layout, place: Place) -> Result<Self> {
@@ -37,6 +66,31 @@ impl Block {
             runtime: Arc::clone(runtime),
             allocation,
             layout,
+            place,
+            guests: Mutex::default(),
+            uses: Mutex::default(),
+        })
+    }
+
+    /// # Safety
+    ///
+    /// Memory of this layout lies at `address`, and stays there while the block is used.
+    pub(super) unsafe fn foreign(
+        runtime: &Arc<dyn Runtime>,
+        address: u64,
+        layout: Layout,
+    ) -> Result<Self> {
+        let allocation = match layout.size() {
+            0 => None,
+            // SAFETY: the caller's promise.
+            size => Some(unsafe { runtime.adopt(address, size) }?),
+        };
+        Ok(Self {
+            runtime: Arc::clone(runtime),
+            allocation,
+            layout,
+            place: Place::Device,
+            guests: Mutex::default(),
             uses: Mutex::default(),
         })
     }
@@ -51,26 +105,59 @@ impl Block {
         Arc::ptr_eq(&self.runtime, runtime)
     }
 
+    /// Lets the kernels of `runtime` use the block, if they can: host memory serves every GPU of its
+    /// back end that does atomics there.
+    pub(crate) fn reach_from(&self, runtime: &Arc<dyn Runtime>) -> Result<bool> {
+        if self.belongs_to(runtime) {
+            return Ok(true);
+        }
+        let info = runtime.info();
+        if !(self.is_shared() && info.shares_memory && info.backend == self.runtime.info().backend)
+        {
+            return Ok(false);
+        }
+        let mut guests = lock(&self.guests);
+        if self.size() > 0 && !guests.iter().any(|(guest, _)| Arc::ptr_eq(guest, runtime)) {
+            // SAFETY: `drop` ends this before it frees the memory.
+            let allocation = unsafe { runtime.adopt(self.address(), self.size()) }?;
+            guests.push((Arc::clone(runtime), allocation));
+        }
+        Ok(true)
+    }
+
     pub(super) fn size(&self) -> usize {
         self.layout.size()
     }
 
-    pub(super) fn claim(&self, bytes: Range<usize>, exclusive: bool) -> Option<Claim<'_>> {
+    pub(super) fn claim(
+        self: &Arc<Self>,
+        bytes: Range<usize>,
+        holder: Holder,
+        exclusive: bool,
+    ) -> Option<Claim> {
         let conflicts = |other: &Use| {
-            let overlaps = bytes.start.max(other.bytes.start) < bytes.end.min(other.bytes.end);
-            overlaps && (exclusive || other.exclusive)
+            overlap(&bytes, &other.bytes)
+                && match (holder, other.holder) {
+                    (Holder::Stream(this), Holder::Stream(that)) if this == that => false,
+                    (Holder::Transfer, Holder::Stream(_)) => true,
+                    _ => exclusive || other.exclusive,
+                }
         };
         let mut uses = lock(&self.uses);
         if uses.iter().any(conflicts) {
             return None;
         }
-        let new = Use { bytes, exclusive };
+        let new = Use {
+            bytes,
+            holder,
+            exclusive,
+        };
         uses.push(new.clone());
-        Some(Claim(self, new))
+        Some(Claim(Arc::clone(self), new))
     }
 
     pub(crate) fn is_shared(&self) -> bool {
-        self.allocation.as_ref().is_some_and(|a| a.host().is_some())
+        self.place == Place::Host
     }
 
     /// Where host threads find it, if it is in [`Place::Host`].
@@ -85,7 +172,7 @@ impl Block {
     }
 }
 
-impl Drop for Claim<'_> {
+impl Drop for Claim {
     fn drop(&mut self) {
         let mut uses = lock(&self.0.uses);
         if let Some(index) = uses.iter().position(|each| *each == self.1) {
@@ -96,6 +183,10 @@ impl Drop for Claim<'_> {
 
 impl Drop for Block {
     fn drop(&mut self) {
+        for (guest, allocation) in lock(&self.guests).drain(..) {
+            // SAFETY: it came from `guest`, and every launch that used it had a claim on the block.
+            unsafe { guest.free(allocation) };
+        }
         if let Some(allocation) = self.allocation.take() {
             // SAFETY: the block was its only owner.
             unsafe { self.runtime.free(allocation) };

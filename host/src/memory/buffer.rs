@@ -1,11 +1,10 @@
-use std::alloc::Layout;
 use std::mem::MaybeUninit;
 use std::ops::{Deref, DerefMut};
 use std::{fmt, iter, ptr};
 
 use wavelock::DeviceData;
 
-use super::{Owned, validate};
+use super::{Owned, Region, array_layout, validate};
 use crate::backend::Place;
 use crate::{Device, Error, Remote, Result};
 
@@ -48,10 +47,7 @@ impl Device {
 
     /// Allocates `len` values whose bytes are all zero, with no copy on the host.
     pub fn zeroed_buffer<T: DeviceData>(&self, len: usize) -> Result<Buffer<T>> {
-        let layout = Layout::array::<T>(len).map_err(|_| {
-            let size = size_of::<T>();
-            Error::BadLength(format!("no memory holds {len} values of {size} bytes"))
-        })?;
+        let layout = array_layout::<T>(len)?;
         Ok(Buffer(Owned::zeroed(self, layout, len, Place::Device)?))
     }
 }
@@ -133,7 +129,11 @@ impl<T: DeviceData> Buffer<T> {
         to.copy_from(from)
     }
 
-    fn check_len(&self, given: usize) -> Result<()> {
+    pub(crate) fn region(&self) -> &Region {
+        self.0.region()
+    }
+
+    pub(crate) fn check_len(&self, given: usize) -> Result<()> {
         let len = self.len();
         if given != len {
             return Err(Error::BadLength(format!(

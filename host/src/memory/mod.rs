@@ -2,8 +2,10 @@
 
 mod block;
 mod buffer;
+mod foreign;
 mod freeze;
 mod object;
+mod pinned;
 mod region;
 mod shared;
 mod slice;
@@ -12,10 +14,11 @@ use std::alloc::Layout;
 
 use wavelock::DeviceData;
 
-pub(crate) use self::block::{Block, Claim};
+pub(crate) use self::block::{Block, Claim, Holder};
 pub use self::buffer::Buffer;
-pub(crate) use self::freeze::freeze;
+pub(crate) use self::freeze::{freeze, freeze_at};
 pub use self::object::Object;
+pub use self::pinned::Pinned;
 pub(crate) use self::region::Region;
 pub use self::shared::Shared;
 pub use self::slice::{Slice, SliceMut};
@@ -61,11 +64,18 @@ impl<T: ?Sized> Drop for Owned<T> {
     }
 }
 
+fn array_layout<T>(len: usize) -> Result<Layout> {
+    Layout::array::<T>(len).map_err(|_| {
+        let size = size_of::<T>();
+        Error::BadLength(format!("no memory holds {len} values of {size} bytes"))
+    })
+}
+
 /// Checks each `bool` and enum in what was read from the device.
 ///
 /// # Safety
 ///
-/// The bytes of `len` values at `values` are all initialised.
+/// Each of the `len` values at `values` is valid, or else all its bytes are initialised.
 unsafe fn validate<T: DeviceData>(values: *const T, len: usize) -> Result<()> {
     if !T::HAS_INVALID_BYTES {
         return Ok(());

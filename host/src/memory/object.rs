@@ -19,7 +19,7 @@ use crate::{Device, Remote, Result};
 /// assert_eq!(total.read()?, 7);
 /// # Ok::<(), wavelock_host::Error>(())
 /// ```
-pub struct Object<T>(Owned<T>);
+pub struct Object<T>(pub(super) Owned<T>);
 
 impl Device {
     /// Moves `value` to the device.

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::block::{Block, Claim};
+use super::block::{Block, Claim, Holder, overlap};
 use crate::{Error, Result};
 
 /// Some bytes of a block, which lives as long as any of its regions.
@@ -35,13 +35,25 @@ impl Region {
         &self.block
     }
 
-    pub(super) fn address(&self) -> u64 {
+    pub(crate) fn address(&self) -> u64 {
         self.block.address() + self.bytes.start as u64
     }
 
     /// `None` if that would share some bytes with a use that is `exclusive`, or has them so.
-    pub(crate) fn claim(&self, exclusive: bool) -> Option<Claim<'_>> {
-        self.block.claim(self.bytes.clone(), exclusive)
+    pub(crate) fn claim(&self, holder: Holder, exclusive: bool) -> Option<Claim> {
+        self.block.claim(self.bytes.clone(), holder, exclusive)
+    }
+
+    pub(crate) fn is_covered_by(&self, claim: &Claim, exclusive: bool) -> bool {
+        claim.covers(&self.block, &self.bytes, exclusive)
+    }
+
+    pub(crate) fn overlaps(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.block, &other.block) && overlap(&self.bytes, &other.bytes)
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.bytes.len()
     }
 
     /// Runs `transfer` on the address and the length, under a claim, unless there are no bytes.
@@ -50,7 +62,7 @@ impl Region {
         writes: bool,
         transfer: impl FnOnce(u64, usize) -> Result<()>,
     ) -> Result<()> {
-        let _claim = self.claim(writes).ok_or(Error::InUse)?;
+        let _claim = self.claim(Holder::Transfer, writes).ok_or(Error::InUse)?;
         match self.bytes.len() {
             0 => Ok(()),
             len => transfer(self.address(), len),
@@ -87,7 +99,7 @@ impl Region {
     pub(super) fn copy_from(&self, source: &Self) -> Result<()> {
         assert_eq!(source.bytes.len(), self.bytes.len());
         assert!(source.block.belongs_to(&self.block.runtime));
-        let _source = source.claim(false).ok_or(Error::InUse)?;
+        let _source = source.claim(Holder::Transfer, false).ok_or(Error::InUse)?;
         // SAFETY: both are `len` long, and the two claims show that they do not overlap.
         self.transfer(true, |to, len| unsafe {
             self.block.runtime.copy(to, source.address(), len)

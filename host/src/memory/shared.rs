@@ -10,7 +10,8 @@ use crate::{Device, Error, Remote, Result};
 
 /// One value in fine-grained host memory, which host threads use while a kernel does.
 ///
-/// It dereferences to the value. A kernel takes [`remote`](Self::remote) as `&T`.
+/// It dereferences to the value. A kernel takes [`remote`](Self::remote) as `&T`, also on another
+/// GPU of the same back end.
 ///
 /// ```
 /// use wavelock::atomic::{Atomic, Ordering::Relaxed};

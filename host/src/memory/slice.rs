@@ -3,7 +3,7 @@
 use std::marker::PhantomData;
 use std::ops::{Bound, Deref, DerefMut, RangeBounds};
 
-use super::{Buffer, Owned};
+use super::{Buffer, Object, Owned};
 
 /// A borrowed part of a [`Buffer`], which dereferences to a buffer of its own.
 #[derive(Debug)]
@@ -70,6 +70,23 @@ impl<T> Buffer<T> {
         let bytes = first * size_of::<T>()..(first + len) * size_of::<T>();
         // SAFETY: those bytes are `len` whole elements.
         Self(unsafe { Owned::new(self.0.region().part(bytes), len) })
+    }
+}
+
+impl<T> Object<T> {
+    /// The value as a buffer of one, for a [`Stream`](crate::Stream) to copy.
+    pub fn slice(&self) -> Slice<'_, T> {
+        Slice(self.whole(), PhantomData)
+    }
+
+    /// Like [`slice`](Self::slice), and it can be written too.
+    pub fn slice_mut(&mut self) -> SliceMut<'_, T> {
+        SliceMut(self.whole(), PhantomData)
+    }
+
+    fn whole(&self) -> Buffer<T> {
+        // SAFETY: those bytes are one `T`.
+        Buffer(unsafe { Owned::new(self.0.region().part(0..size_of::<T>()), 1) })
     }
 }
 

@@ -26,6 +26,14 @@ pub fn code(target: &str) -> &'static [u8] {
     found.expect("build.rs names the target").1
 }
 
+/// The embedded code that `device` can load.
+pub fn own_code(device: &Device) -> &'static [u8] {
+    match device.info().backend {
+        Backend::Cuda => code("sm_90"),
+        _ => code(&device.info().target),
+    }
+}
+
 /// For the back end that `WAVELOCK_BACKEND` chooses, else the simulator, even where there is a GPU.
 pub fn options() -> Options {
     match env::var_os("WAVELOCK_BACKEND") {
@@ -37,6 +45,12 @@ pub fn options() -> Options {
 /// The device that [`options`] opens.
 pub fn device() -> Device {
     options().open(CODE).unwrap()
+}
+
+/// The first GPU and the last.
+pub fn two_gpus(options: &Options) -> [Device; 2] {
+    let last = options.list().unwrap().last().unwrap().index;
+    [0, last].map(|index| options.clone().gpu(index).open(CODE).unwrap())
 }
 
 /// Checks that `device` still gives right answers.
@@ -120,7 +134,10 @@ pub fn assert_says<T: std::fmt::Debug>(result: Result<T>, parts: &[&str]) {
 pub fn stand_in() -> PathBuf {
     let program = env::current_exe().unwrap();
     let library = program.with_file_name("../wavelock-check");
-    assert!(library.exists(), "run `cargo build -p wavelock-check` first");
+    assert!(
+        library.exists(),
+        "run `cargo build -p wavelock-check` first"
+    );
     library
 }
 

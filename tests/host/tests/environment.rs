@@ -6,9 +6,14 @@ use wavelock_host::{Device, Options, Shape, simulate};
 
 #[test]
 fn variables_fill_in_what_the_program_leaves_open() {
-    let variables = [("WAVELOCK_BACKEND", "SIM"), ("WAVELOCK_TARGET", "gfx1100")];
+    let variables = [
+        ("WAVELOCK_BACKEND", "SIM"),
+        ("WAVELOCK_TARGET", "gfx1100"),
+        ("WAVELOCK_GPU", "1"),
+    ];
     in_child(&variables, || {
         assert_eq!(device().info().name, "simulated gfx1100");
+        assert_eq!(device().info().index, 1);
         let chosen = Options::new().target("gfx942").open(CODE).unwrap();
         assert_eq!(chosen.info().name, "simulated gfx942");
     });
@@ -18,6 +23,7 @@ fn variables_fill_in_what_the_program_leaves_open() {
 fn a_meaningless_value_is_named() {
     for (name, value) in [
         ("WAVELOCK_BACKEND", "vulkan"),
+        ("WAVELOCK_GPU", "first"),
         ("WAVELOCK_SEED", "-1"),
         ("WAVELOCK_DEADLINE", "NaN"),
         ("WAVELOCK_STACK", "plenty"),

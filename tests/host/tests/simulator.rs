@@ -5,9 +5,11 @@ use std::time::Duration;
 
 use host_tests::{
     CODE, abandoned_mutex, assert_gives_up_waiting, assert_says, assert_works, code, kernels,
+    two_gpus,
 };
-use wavelock::atomic::Atomic;
-use wavelock_host::{Backend, Error, FindingKind, Launch, Options, Shape, Stop, simulate};
+use wavelock::Mutex;
+use wavelock::atomic::{Atomic, Ordering::Relaxed};
+use wavelock_host::{Backend, Error, FindingKind, Launch, Options, Result, Shape, Stop, simulate};
 
 fn options() -> Options {
     Options::new().backend(Backend::Sim)
@@ -79,6 +81,104 @@ fn a_fault_is_reported_instead_of_the_hang_that_follows_from_it() {
     let flag = device.zeroed_object().unwrap();
     let result = device.launch(kernels::spin_deaf(&flag), Shape::new(2, 1));
     assert!(matches!(result, Err(Error::Fault { .. })), "{result:?}");
+}
+
+#[test]
+fn a_stream_reports_a_hang_and_a_race_between_two_streams() -> Result<()> {
+    let device = options().open(CODE)?;
+    let (total, input) = (abandoned_mutex(&device), device.buffer(&[1])?);
+    let mut streams = [device.stream()?, device.stream()?];
+    streams[0].launch(kernels::sum(&total, &input, 1), Shape::new(1, 1))?;
+    assert!(matches!(
+        first_kind(streams[0].wait()),
+        FindingKind::Hang(_)
+    ));
+
+    let word = device.zeroed_object()?;
+    let mut race = |[first, second]: [usize; 2]| {
+        for index in [first, second] {
+            // SAFETY: the race is simulated.
+            streams[index].launch(unsafe { kernels::race(&word) }, Shape::new(1, 1))?;
+        }
+        streams[first].wait().and(streams[second].wait())
+    };
+    race([0, 0])?;
+    assert!(!first_kind(race([0, 1])).is_fatal());
+    Ok(())
+}
+
+#[track_caller]
+fn first_kind(result: Result<()>) -> FindingKind {
+    match result {
+        Err(Error::Findings(findings)) => findings[0].kind,
+        other => panic!("{other:?}"),
+    }
+}
+
+#[test]
+fn an_agent_scope_lock_in_host_memory_serves_one_gpu_and_is_reported_on_two() {
+    for target in ["gfx942", "gfx1100"] {
+        let add_on = |indices: [usize; 2]| {
+            let gpus = two_gpus(&options().target(target));
+            let total = Mutex::new(0_u64);
+            let mut streams = Vec::new();
+            for gpu in indices.map(|index| &gpus[index]) {
+                // SAFETY: the lock outlives the streams, and the race is simulated.
+                let total = unsafe { gpu.buffer_from_raw_parts((&raw const total).cast_mut(), 1) };
+                let (total, input) = (total?.into_object()?, gpu.buffer(&[1; 128])?);
+                let mut stream = gpu.stream()?;
+                stream.launch(kernels::sum(&total, &input, 1), Shape::new(2, 64))?;
+                streams.push(stream);
+            }
+            streams.iter_mut().try_for_each(|stream| stream.wait())?;
+            assert_eq!(total.with(|total| *total), 256);
+            Ok(())
+        };
+        add_on([1, 1]).unwrap();
+        assert_says(add_on([0, 1]), &["sum", "unsynchronised"]);
+    }
+}
+
+#[test]
+fn a_hang_on_one_gpu_leaves_the_kernel_of_another_running() -> Result<()> {
+    let [hanging, healthy] = two_gpus(&options());
+    let (flag, mut stream) = (healthy.shared(Atomic::new(0))?, healthy.stream()?);
+    stream.launch(kernels::spin_deaf(flag.remote()), Shape::new(1, 1))?;
+
+    let (total, input) = (abandoned_mutex(&hanging), hanging.buffer(&[1])?);
+    let stuck = hanging.launch(kernels::sum(&total, &input, 1), Shape::new(1, 1));
+    assert!(matches!(first_kind(stuck.map(drop)), FindingKind::Hang(_)));
+    let never = hanging.shared(Atomic::new(0))?;
+    let deaf = Launch::new(kernels::spin_deaf(never.remote()), Shape::new(1, 1));
+    let result = hanging.run(deaf.deadline(Duration::ZERO));
+    assert!(matches!(result, Err(Error::Hung { .. })), "{result:?}");
+
+    flag.store(1, Relaxed);
+    stream.wait()
+}
+
+#[test]
+fn host_arrays_serve_as_device_memory_even_where_they_overlap() -> Result<()> {
+    let device = options().open(CODE)?;
+    let mut values = [1_u32, 2, 3, 4, 5, 6];
+    let start = values.as_mut_ptr();
+    // SAFETY: each is a part of the array, and no launch has two that overlap.
+    let part = |first, len| unsafe { device.buffer_from_raw_parts(start.add(first), len).unwrap() };
+    let mut stream = device.stream()?;
+    let shape = Shape::new(1, 8);
+    stream.launch(kernels::step(&part(0, 3), &mut part(3, 3), 0), shape)?;
+    stream.launch(kernels::step(&part(2, 2), &mut part(0, 2), 1), shape)?;
+    stream.wait()?;
+    assert_eq!(values, [10, 10, 3, 3, 6, 9]);
+    Ok(())
+}
+
+#[test]
+fn the_number_of_gpus_can_be_set() {
+    assert_eq!(options().list().unwrap().len(), 2);
+    let eight = options().simulated_gpus(8);
+    assert_eq!(eight.list().unwrap().len(), 8);
+    assert_works(&eight.gpu(7).open(CODE).unwrap());
 }
 
 #[test]

@@ -1,10 +1,12 @@
 //! The calls that HIP and CUDA have in common.
 
 use std::ffi::{CString, c_char, c_void};
+use std::ops::Deref;
 use std::path::Path;
 use std::ptr;
 
-use crate::backend::{Allocation, Dispatch, Place, Workgroup};
+use crate::backend::{Allocation, Place, Workgroup};
+use crate::dispatch::Dispatch;
 use crate::signature::Signature;
 use crate::{DeviceInfo, Error, Result};
 
@@ -18,6 +20,10 @@ unsafe impl Send for Handle {}
 unsafe impl Sync for Handle {}
 
 impl Handle {
+    pub(crate) fn new<T>(raw: *mut T) -> Self {
+        Self(raw.cast())
+    }
+
     /// The handle that `create` writes through its out-parameter.
     pub(crate) fn create<T>(create: impl FnOnce(*mut *mut T) -> Result<()>) -> Result<Self> {
         let mut raw = ptr::null_mut();
@@ -51,8 +57,10 @@ pub(crate) trait Driver: Send + Sync + 'static {
     fn info(&self) -> &DeviceInfo;
     fn scheduling(&self) -> Scheduling;
 
-    /// Makes the device current on this thread, which every other method relies on.
-    fn bind(&self) -> Result<()>;
+    /// Makes the device current on this thread, which every other method relies on. Returns what to
+    /// give to `restore`, unless nothing has changed for the thread's other users.
+    fn bind(&self) -> Result<Option<Handle>>;
+    unsafe fn restore(&self, previous: Handle) -> Result<()>;
 
     fn allocate(&self, bytes: usize, place: Place) -> Result<Allocation>;
     /// Waits for every running kernel first, as [`Loaded::unload`] does.
@@ -71,11 +79,47 @@ pub(crate) trait Driver: Send + Sync + 'static {
     /// Likewise, and it shares no hardware queue with those of `create_stream`.
     fn create_transfer_stream(&self) -> Result<Handle>;
     unsafe fn synchronize(&self, stream: Handle) -> Result<()>;
+    unsafe fn is_idle(&self, stream: Handle) -> Result<bool>;
+    /// Has what is queued on `stream` from now on wait for `event`, as it was last recorded.
+    unsafe fn order_after(&self, stream: Handle, event: Handle) -> Result<()>;
 
     fn create_event(&self) -> Result<Handle>;
+    /// An event that takes no time stamp, and is cheaper for that.
+    fn create_mark(&self) -> Result<Handle>;
     unsafe fn record(&self, event: Handle, stream: Handle) -> Result<()>;
     unsafe fn has_happened(&self, event: Handle) -> Result<bool>;
     unsafe fn milliseconds_between(&self, start: Handle, end: Handle) -> Result<f32>;
+}
+
+/// A driver whose device is current on this thread until this is dropped. Other libraries on the
+/// thread then find the device that they had chosen.
+pub(crate) struct Bound<'a> {
+    driver: &'a dyn Driver,
+    previous: Option<Handle>,
+}
+
+impl<'a> Bound<'a> {
+    pub(crate) fn new(driver: &'a dyn Driver) -> Result<Self> {
+        let previous = driver.bind()?;
+        Ok(Self { driver, previous })
+    }
+}
+
+impl Deref for Bound<'_> {
+    type Target = dyn Driver;
+
+    fn deref(&self) -> &Self::Target {
+        self.driver
+    }
+}
+
+impl Drop for Bound<'_> {
+    fn drop(&mut self) {
+        if let Some(previous) = self.previous {
+            // SAFETY: `bind` returned it. It was current a moment ago, so it is not refused.
+            let _ = unsafe { self.driver.restore(previous) };
+        }
+    }
 }
 
 /// A module that a [`Driver`] has loaded. Its methods, too, rely on [`Driver::bind`].
@@ -86,7 +130,7 @@ pub(crate) trait Loaded: Send + Sync {
     fn global(&self, name: &str) -> Result<Option<u64>>;
 
     /// How many such workgroups the whole device is sure to hold at once.
-    fn resident_workgroups(&self, kernel: &Signature, workgroup: Workgroup) -> Result<u32>;
+    fn resident_workgroups(&self, kernel: usize, workgroup: Workgroup) -> Result<u32>;
 
     /// # Safety
     ///
@@ -111,10 +155,9 @@ pub(crate) fn c_name(name: &str) -> Result<CString> {
     CString::new(name).map_err(|_| Error::BadCode(format!("{name:?} cannot be a symbol's name")))
 }
 
-/// The arguments as both runtimes take them: a pointer to each.
-pub(crate) fn argument_pointers(dispatch: &Dispatch) -> Vec<*mut c_void> {
-    let values = dispatch.arguments.iter();
-    values.map(|value| value.as_ptr() as _).collect()
+/// The arguments as both runtimes take them: a pointer to each. They only read through it.
+pub(crate) fn argument_pointers(dispatch: &Dispatch) -> *mut *mut c_void {
+    dispatch.arguments.pointers.as_ptr().cast_mut().cast()
 }
 
 /// The text in a fixed-size C buffer.

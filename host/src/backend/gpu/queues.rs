@@ -1,4 +1,4 @@
-//! The process's streams, each of which keeps a hardware queue to itself.
+//! One GPU's streams, each of which keeps a hardware queue to itself.
 //!
 //! HIP spreads all streams of one priority over a few hardware queues, and whatever shares a queue
 //! with a waiting kernel waits too. So every `Device` draws on one pool, which never has more
@@ -6,13 +6,13 @@
 
 use std::collections::VecDeque;
 use std::ops::Deref;
-use std::sync::{Condvar, LazyLock, Mutex, PoisonError};
+use std::sync::{Condvar, Mutex, PoisonError};
 use std::thread::{self, ThreadId};
 
 use super::driver::{Driver, Handle};
 use crate::turns::{Turns, WATCH_INTERVAL};
 use crate::watch::Watch;
-use crate::{Backend, Error, Result, lock};
+use crate::{Error, Result, lock};
 
 /// A stream, and the events that bracket a launch on it.
 #[derive(Clone, Copy)]
@@ -30,12 +30,17 @@ pub(super) struct Queues {
     transfer_streams: Mutex<Vec<Handle>>,
     /// For launches that need their whole grid resident.
     pub(super) whole_grid: Turns,
+    /// Recorded behind the last such kernel.
+    last_whole_grid: Mutex<Option<Handle>>,
 }
 
 #[derive(Default)]
 struct Pool {
     idle: Vec<Queue>,
     lent: usize,
+    /// What [`Kept::Extra`] and the marks of streams leave behind.
+    idle_extras: Vec<Handle>,
+    idle_marks: Vec<Handle>,
     /// First come, first served, or launches that need one queue would starve one that needs all.
     waiting: VecDeque<ThreadId>,
 }
@@ -46,13 +51,33 @@ pub(super) struct Loan<'a> {
     queues: Vec<Queue>,
 }
 
-impl Queues {
-    pub(super) fn of(backend: Backend) -> &'static Self {
-        static HIP: LazyLock<Queues> = LazyLock::new(Queues::default);
-        static CUDA: LazyLock<Queues> = LazyLock::new(Queues::default);
-        if backend == Backend::Hip { &HIP } else { &CUDA }
-    }
+/// A stream that a `Stream` has for its whole life.
+pub(super) enum Kept {
+    Pooled(Queue),
+    /// One too many for the pool, which shares a hardware queue with some other.
+    Extra(Handle),
+}
 
+impl Queue {
+    fn new(driver: &dyn Driver) -> Result<Self> {
+        Ok(Self {
+            start: driver.create_event()?,
+            end: driver.create_event()?,
+            stream: driver.create_stream()?,
+        })
+    }
+}
+
+impl Kept {
+    pub(super) fn stream(&self) -> Handle {
+        match *self {
+            Self::Pooled(queue) => queue.stream,
+            Self::Extra(stream) => stream,
+        }
+    }
+}
+
+impl Queues {
     /// Waits until `needed` queues are free.
     ///
     /// The launches that hold them may be waiting for this one, and would end in a bare timeout. So
@@ -89,11 +114,7 @@ impl Queues {
         admitted?;
 
         while pool.idle.len() < needed {
-            pool.idle.push(Queue {
-                start: driver.create_event()?,
-                end: driver.create_event()?,
-                stream: driver.create_stream()?,
-            });
+            pool.idle.push(Queue::new(driver)?);
         }
         pool.lent += needed;
         let first = pool.idle.len() - needed;
@@ -101,6 +122,62 @@ impl Queues {
             lender: self,
             queues: pool.idle.split_off(first),
         })
+    }
+
+    /// Never takes the pool's last queue, so that a launch of one kernel can always run.
+    pub(super) fn keep(&self, driver: &dyn Driver) -> Result<Kept> {
+        let mut pool = lock(&self.pool);
+        if pool.lent + 1 >= driver.scheduling().queues {
+            let idle = pool.idle_extras.pop();
+            return Ok(Kept::Extra(
+                idle.map_or_else(|| driver.create_stream(), Ok)?,
+            ));
+        }
+        let queue = pool.idle.pop().map_or_else(|| Queue::new(driver), Ok)?;
+        pool.lent += 1;
+        Ok(Kept::Pooled(queue))
+    }
+
+    pub(super) fn take_mark(&self, driver: &dyn Driver) -> Result<Handle> {
+        let idle = lock(&self.pool).idle_marks.pop();
+        idle.map_or_else(|| driver.create_mark(), Ok)
+    }
+
+    pub(super) fn give_back(&self, kept: Option<Kept>, marks: &[Handle]) {
+        let mut pool = lock(&self.pool);
+        pool.idle_marks.extend(marks);
+        match kept {
+            Some(Kept::Pooled(queue)) => {
+                pool.lent -= 1;
+                pool.idle.push(queue);
+                self.changed.notify_all();
+            }
+            Some(Kept::Extra(stream)) => pool.idle_extras.push(stream),
+            None => {}
+        }
+    }
+
+    /// Has the kernel that `launch` puts on `stream` start only after the last one that came here.
+    ///
+    /// # Safety
+    ///
+    /// `stream` is of this GPU.
+    pub(super) unsafe fn after_last_whole_grid(
+        &self,
+        driver: &dyn Driver,
+        stream: Handle,
+        launch: impl FnOnce() -> Result<()>,
+    ) -> Result<()> {
+        let mut last = lock(&self.last_whole_grid);
+        // SAFETY: the caller vouches for the stream, and events are never destroyed.
+        unsafe {
+            let event = match *last {
+                Some(event) => driver.order_after(stream, event).map(|()| event)?,
+                None => *last.insert(driver.create_mark()?),
+            };
+            launch()?;
+            driver.record(event, stream)
+        }
     }
 
     /// Lends `work` a stream that is behind no kernel.

@@ -46,6 +46,14 @@ pub fn positions(out: StrideMut<'_, [u32; 3]>) {
     }
 }
 
+/// Stores `3 * from[i] + salt`, so that a chain of these tells their order.
+#[kernel]
+pub fn step(from: &[u32], to: StrideMut<'_, u32>, salt: u32) {
+    for (i, to) in to {
+        *to = from[i].wrapping_mul(3).wrapping_add(salt);
+    }
+}
+
 /// Counts its launches in a static.
 #[kernel]
 pub fn count_launches(out: &Atomic<u32>) {

@@ -1,7 +1,5 @@
-use host_tests::{assert_says, assert_works, device, kernels};
+use host_tests::{assert_says, assert_works, device, kernels, own_code};
 use wavelock_host::{Error, RawCall, Shape};
-
-use crate::launching::own_code;
 
 #[test]
 fn zero_and_oversized_launches_are_refused() {

@@ -1,15 +1,7 @@
 use std::{env, fs, process, thread};
 
-use host_tests::{assert_works, code, device, kernels};
-use wavelock_host::{Backend, Device, Launch, RawCall, Shape};
-
-/// The embedded code that `device` can load.
-pub(crate) fn own_code(device: &Device) -> &'static [u8] {
-    match device.info().backend {
-        Backend::Cuda => code("sm_90"),
-        _ => code(&device.info().target),
-    }
-}
+use host_tests::{assert_works, device, kernels, own_code};
+use wavelock_host::{Backend, Launch, RawCall, Shape};
 
 #[test]
 fn arguments_of_every_size_arrive() {

@@ -2,8 +2,11 @@
 
 mod buffers;
 mod checks;
+mod foreign;
+mod gpus;
 mod launching;
 mod memory;
+mod modules;
 mod names;
 mod panics;
 mod params;
@@ -11,4 +14,5 @@ mod printing;
 mod slices;
 mod stack;
 mod stopping;
+mod streams;
 mod types;

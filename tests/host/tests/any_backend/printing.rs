@@ -52,6 +52,22 @@ fn lines_keep_the_order_of_a_lock_and_outlive_a_panic() {
 }
 
 #[test]
+fn a_stream_prints_at_its_wait_and_keeps_the_message_of_a_panic() {
+    let Some([out, _]) = printed(&[], |device| {
+        let (total, mut stream) = (device.zeroed_object().unwrap(), device.stream().unwrap());
+        for fatal in [0, 0, 25] {
+            let count = count_aloud(&total, fatal);
+            stream.launch(count, Shape::new(1, 10)).unwrap();
+        }
+        println!("queued");
+        assert_says(stream.wait(), &["count_aloud", "one too many"]);
+    }) else {
+        return;
+    };
+    assert_eq!(out, "queued\n".to_owned() + &numbers(25));
+}
+
+#[test]
 fn lines_outlive_a_hang() {
     let Some([out, _]) = printed(&[], |device| {
         let lock = device.zeroed_object().unwrap();

@@ -4,7 +4,7 @@ use std::time::Duration;
 use host_tests::{
     abandoned_mutex, assert_gives_up_waiting, assert_says, assert_works, device, kernels,
 };
-use wavelock_host::{Error, Fault, Launch, RawCall, Shape, Stop};
+use wavelock_host::{Error, Fault, Launch, RawCall, Result, Shape, Stop};
 
 #[test]
 fn a_panic_under_a_lock_names_its_line_and_leaves_the_device_usable() {
@@ -86,4 +86,41 @@ fn another_thread_can_stop_a_waiting_kernel() {
 fn a_launch_gives_up_waiting_for_its_module() {
     let device = device();
     assert_gives_up_waiting(&device, device.module().unwrap());
+}
+
+#[test]
+fn a_stream_is_stopped_at_its_deadline_whether_it_waits_or_overflows() -> Result<()> {
+    let device = device();
+    let (total, input) = (abandoned_mutex(&device), device.buffer(&[1])?);
+    let (never, deadline) = (Stop::new(), Duration::from_millis(50));
+    let mut stream = device.stream()?.deadline(deadline).stop_on(&never);
+    for count in [1, 300] {
+        let launch = |_| stream.launch(kernels::sum(&total, &input, 1), Shape::new(1, 1));
+        let queued = (0..count).try_for_each(launch);
+        assert_eq!(queued.is_ok(), count == 1);
+        let result = queued.and(stream.wait());
+        assert!(matches!(result, Err(Error::Deadline { .. })), "{result:?}");
+        assert_works(&device);
+    }
+    Ok(())
+}
+
+#[test]
+fn another_thread_can_stop_a_stream_which_then_takes_no_more() -> Result<()> {
+    let device = device();
+    let (total, input) = (abandoned_mutex(&device), device.buffer(&[1])?);
+    let stop = Stop::new();
+    let mut stream = device.stream()?.stop_on(&stop);
+    stream.launch(kernels::sum(&total, &input, 1), Shape::new(1, 64))?;
+    let result = thread::scope(|scope| {
+        let waiting = scope.spawn(|| stream.wait());
+        thread::sleep(Duration::from_millis(20));
+        stop.request();
+        waiting.join().unwrap()
+    });
+    assert!(matches!(result, Err(Error::Stopped { .. })), "{result:?}");
+    let late = stream.launch(kernels::sum(&total, &input, 1), Shape::new(1, 1));
+    assert_says(late, &["`sum`", "before it started"]);
+    assert_works(&device);
+    Ok(())
 }

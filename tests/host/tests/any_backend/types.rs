@@ -1,12 +1,10 @@
 //! A typed launch runs only a kernel that agrees with it on every parameter.
 
 use host_tests::kernels::{self, mismatched::*};
-use host_tests::{assert_says, assert_works, device, during_a_launch};
+use host_tests::{assert_says, assert_works, device, during_a_launch, own_code};
 use wavelock::atomic::Atomic;
 use wavelock::{DeviceData, GridBarrier, Mutex, kernel};
 use wavelock_host::{Backend, Device, Error, Launch, Module, RawCall, Shape};
-
-use crate::launching::own_code;
 
 fn one() -> Shape {
     Shape::new(1, 1)

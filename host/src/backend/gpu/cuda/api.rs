@@ -21,7 +21,7 @@ pub(super) type Status = c_uint;
 
 pub(super) const INVALID_VALUE: Status = CUresult::CUDA_ERROR_INVALID_VALUE as Status;
 pub(super) const NOT_FOUND: Status = CUresult::CUDA_ERROR_NOT_FOUND as Status;
-pub(super) const NOT_READY: Status = CUresult::CUDA_ERROR_NOT_READY as Status;
+const NOT_READY: Status = CUresult::CUDA_ERROR_NOT_READY as Status;
 
 /// # Safety
 ///
@@ -45,10 +45,12 @@ macro_rules! declare {
 declare! {
     cuDriverGetVersion(out: *mut c_int);
     cuInit(flags: c_uint);
+    cuDeviceGetCount(out: *mut c_int);
     cuDeviceGet(out: *mut CUdevice, ordinal: c_int);
     cuDeviceGetName(out: *mut c_char, len: c_int, device: CUdevice);
     cuDeviceGetAttribute(out: *mut c_int, attribute: CUdevice_attribute, device: CUdevice);
     cuDevicePrimaryCtxRetain(out: *mut CUcontext, device: CUdevice);
+    cuCtxGetCurrent(out: *mut CUcontext);
     cuCtxSetCurrent(context: CUcontext);
     cuCtxGetLimit(out: *mut usize, limit: CUlimit);
     cuCtxSetLimit(limit: CUlimit, value: usize);
@@ -92,6 +94,8 @@ declare! {
 
     cuStreamCreate(out: *mut CUstream, flags: c_uint);
     cuStreamSynchronize(stream: CUstream);
+    cuStreamQuery(stream: CUstream);
+    cuStreamWaitEvent(stream: CUstream, event: CUevent, flags: c_uint);
     cuEventCreate(out: *mut CUevent, flags: c_uint);
     cuEventRecord(event: CUevent, stream: CUstream);
     cuEventQuery(event: CUevent);
@@ -105,6 +109,14 @@ macro_rules! cuda {
     };
 }
 pub(super) use cuda;
+
+/// The answer of a call that asks whether some work has ended.
+pub(super) fn is_ready(call: &'static str, code: Status) -> Result<bool> {
+    match code {
+        NOT_READY => Ok(false),
+        code => check(call, code).map(|()| true),
+    }
+}
 
 pub(super) fn check(call: &'static str, code: Status) -> Result<()> {
     type Describe = unsafe extern "C" fn(Status, *mut *const c_char) -> Status;

@@ -1,87 +1,51 @@
 //! NVIDIA's driver, which is looked for at run time.
 
 mod api;
+mod device;
 mod module;
 mod ptx;
 
-use std::ffi::c_int;
 use std::path::Path;
 use std::ptr::null_mut;
 use std::sync::Mutex;
 
-use cudarc::driver::sys::CUdevice_attribute::*;
+use cudarc::driver::sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH;
 use cudarc::driver::sys::CUlimit::CU_LIMIT_STACK_SIZE;
-use cudarc::driver::sys::{CU_MEMHOSTALLOC_DEVICEMAP, CUstream_flags, is_culib_present};
+use cudarc::driver::sys::{
+    CU_MEMHOSTALLOC_DEVICEMAP, CU_MEMHOSTALLOC_PORTABLE, CUevent_flags, CUstream_flags,
+};
 
 use self::api::cuda;
+pub(crate) use self::device::list;
 use self::module::CudaModule;
-use super::driver::{Driver, Handle, Loaded, Scheduling, text};
+use super::driver::{Driver, Handle, Loaded, Scheduling};
 use crate::backend::{Allocation, Place};
-use crate::{Backend, DeviceInfo, Error, Result, lock};
+use crate::{Backend, DeviceInfo, Error, Options, Result, lock};
 
-/// CUDA 12.4 is the first that lists a module's kernels and their parameters.
-const OLDEST_DRIVER: c_int = 12_040;
+/// Host memory that every GPU can use.
+const MAPPED: u32 = CU_MEMHOSTALLOC_DEVICEMAP | CU_MEMHOSTALLOC_PORTABLE;
 
 pub(crate) struct Cuda {
     info: DeviceInfo,
-    /// The primary context, which is never released: a hung kernel would make that block, and
-    /// creating it again takes the better part of a second.
+    /// The primary context, which libraries on CUDA's runtime use too. It is never released: a hung
+    /// kernel would make that block, and creating it again takes the better part of a second.
     context: Handle,
     launches_cooperatively: bool,
     stack_bytes: u32,
 }
 
 impl Cuda {
-    /// Opens the first of the GPUs that `CUDA_VISIBLE_DEVICES` leaves visible.
-    pub(crate) fn open(stack_bytes: u32) -> Result<Self> {
-        let unavailable = |cause: String| Error::Unavailable {
-            backend: Backend::Cuda,
-            reason: format!("{cause}; check `nvidia-smi`, or set WAVELOCK_BACKEND=sim"),
-        };
-        let (mut version, mut device, mut name) = (0, 0, [0; 256]);
-        // SAFETY: the driver's library is fit to load, and each call writes only to the variable
-        // that it is given, within the length that it is told.
-        unsafe {
-            // A missing library or symbol would be a panic, so rule both out first.
-            if !is_culib_present() {
-                return Err(unavailable("libcuda is not installed".into()));
-            }
-            cuda!(cuDriverGetVersion(&mut version))?;
-            if version < OLDEST_DRIVER {
-                return Err(unavailable("the driver is older than CUDA 12.4".into()));
-            }
-            cuda!(cuInit(0))
-                .and_then(|()| cuda!(cuDeviceGet(&mut device, 0)))
-                .map_err(|error| unavailable(format!("the driver finds no GPU ({error})")))?;
-            cuda!(cuDeviceGetName(
-                name.as_mut_ptr(),
-                name.len() as c_int,
-                device
-            ))?;
-        }
-        let attribute = |attribute| {
-            let mut value = 0;
-            // SAFETY: the call writes one integer.
-            unsafe { cuda!(cuDeviceGetAttribute(&mut value, attribute, device)) }
-                .map(|()| value.unsigned_abs())
-        };
-        let major = attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?;
-        let minor = attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?;
-        let info = DeviceInfo {
-            backend: Backend::Cuda,
-            name: text(&name),
-            target: format!("sm_{major}{minor}"),
-            compute_units: Some(attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?),
-            shares_memory: attribute(CU_DEVICE_ATTRIBUTE_HOST_NATIVE_ATOMIC_SUPPORTED)? != 0,
-            clock_khz: None,
-        };
+    pub(crate) fn open(options: &Options) -> Result<Self> {
+        let stack_bytes = options.stack()?;
+        let (device, info) = device::find(options.gpu_among(device::count()?, Backend::Cuda)?)?;
+        let cooperative = device::attribute(device, CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH)?;
         // SAFETY: the call writes one handle.
         let context =
             Handle::create(|out| unsafe { cuda!(cuDevicePrimaryCtxRetain(out, device)) })?;
         Ok(Self {
             info,
             context,
-            launches_cooperatively: attribute(CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH)? != 0,
+            launches_cooperatively: cooperative != 0,
             stack_bytes,
         })
     }
@@ -118,9 +82,23 @@ impl Driver for Cuda {
         }
     }
 
-    fn bind(&self) -> Result<()> {
+    fn bind(&self) -> Result<Option<Handle>> {
+        let mut previous = null_mut();
+        // SAFETY: the call writes one handle.
+        unsafe { cuda!(cuCtxGetCurrent(&mut previous)) }?;
+        if previous == self.context.raw() {
+            return Ok(None);
+        }
         // SAFETY: the context is never released.
-        unsafe { cuda!(cuCtxSetCurrent(self.context.raw())) }
+        unsafe { cuda!(cuCtxSetCurrent(self.context.raw())) }?;
+        // To CUDA's runtime, a thread without a context is on GPU 0 already.
+        let is_the_same_gpu = previous.is_null() && self.info.index == 0;
+        Ok((!is_the_same_gpu).then(|| Handle::new(previous)))
+    }
+
+    unsafe fn restore(&self, previous: Handle) -> Result<()> {
+        // SAFETY: the trait's contract. Null takes our context off the thread's stack again.
+        unsafe { cuda!(cuCtxSetCurrent(previous.raw())) }
     }
 
     fn allocate(&self, bytes: usize, place: Place) -> Result<Allocation> {
@@ -130,7 +108,7 @@ impl Driver for Cuda {
             match place {
                 Place::Device => cuda!(cuMemAlloc_v2(&mut device, bytes))?,
                 Place::Host => {
-                    cuda!(cuMemHostAlloc(&mut host, bytes, CU_MEMHOSTALLOC_DEVICEMAP))?;
+                    cuda!(cuMemHostAlloc(&mut host, bytes, MAPPED))?;
                     cuda!(cuMemHostGetDevicePointer_v2(&mut device, host, 0))?;
                 }
             }
@@ -193,6 +171,22 @@ impl Driver for Cuda {
         unsafe { cuda!(cuStreamSynchronize(stream.raw())) }
     }
 
+    unsafe fn is_idle(&self, stream: Handle) -> Result<bool> {
+        // SAFETY: the trait's contract.
+        api::is_ready("cuStreamQuery", unsafe { api::cuStreamQuery(stream.raw()) })
+    }
+
+    unsafe fn order_after(&self, stream: Handle, event: Handle) -> Result<()> {
+        // SAFETY: the trait's contract.
+        unsafe { cuda!(cuStreamWaitEvent(stream.raw(), event.raw(), 0)) }
+    }
+
+    fn create_mark(&self) -> Result<Handle> {
+        let flags = CUevent_flags::CU_EVENT_DISABLE_TIMING as u32;
+        // SAFETY: the call writes one handle.
+        Handle::create(|out| unsafe { cuda!(cuEventCreate(out, flags)) })
+    }
+
     fn create_event(&self) -> Result<Handle> {
         // SAFETY: the call writes one handle.
         Handle::create(|out| unsafe { cuda!(cuEventCreate(out, 0)) })
@@ -205,10 +199,7 @@ impl Driver for Cuda {
 
     unsafe fn has_happened(&self, event: Handle) -> Result<bool> {
         // SAFETY: the trait's contract.
-        match unsafe { api::cuEventQuery(event.raw()) } {
-            api::NOT_READY => Ok(false),
-            status => api::check("cuEventQuery", status).map(|()| true),
-        }
+        api::is_ready("cuEventQuery", unsafe { api::cuEventQuery(event.raw()) })
     }
 
     unsafe fn milliseconds_between(&self, start: Handle, end: Handle) -> Result<f32> {

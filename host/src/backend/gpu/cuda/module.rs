@@ -7,10 +7,11 @@ use cudarc::driver::sys::{CUfunction, CUfunction_attribute, CUjit_option};
 use object::{LittleEndian, elf::ELFMAG, read::elf::ElfFile64};
 
 use super::api::{self, cuda};
+use crate::backend::Workgroup;
 use crate::backend::gpu::driver::{
     Handle, Loaded, argument_pointers, c_name, no_cooperative_launch, text,
 };
-use crate::backend::{Dispatch, Workgroup};
+use crate::dispatch::Dispatch;
 use crate::signature::{Parameter, Signature, name_of};
 use crate::{DeviceInfo, Error, Result};
 
@@ -19,6 +20,8 @@ const WARP_SIZE: u32 = 32;
 pub(super) struct CudaModule {
     module: Handle,
     signatures: Vec<Signature>,
+    /// One for each signature.
+    functions: Vec<Handle>,
     multiprocessors: u32,
     launches_cooperatively: bool,
 }
@@ -55,26 +58,15 @@ impl CudaModule {
             let (target, log) = (&info.target, text(&log));
             Error::BadCode(format!("{error}; give PTX or a cubin for {target}\n{log}"))
         })?;
+        // SAFETY: the module was just loaded.
+        let (functions, signatures) = unsafe { kernels(module) }?.into_iter().unzip();
         Ok(Self {
             module,
-            // SAFETY: the module was just loaded.
-            signatures: unsafe { signatures(module) }?,
+            signatures,
+            functions,
             multiprocessors: info.compute_units.unwrap_or(1),
             launches_cooperatively,
         })
-    }
-
-    fn function(&self, kernel: &Signature) -> Result<CUfunction> {
-        let (mut function, name) = (null_mut(), c_name(&kernel.symbol)?);
-        // SAFETY: the module is loaded, the name ends in a NUL, and the call writes one handle.
-        unsafe {
-            cuda!(cuModuleGetFunction(
-                &mut function,
-                self.module.raw(),
-                name.as_ptr()
-            ))
-        }?;
-        Ok(function)
     }
 }
 
@@ -94,8 +86,8 @@ impl Loaded for CudaModule {
         }
     }
 
-    fn resident_workgroups(&self, kernel: &Signature, workgroup: Workgroup) -> Result<u32> {
-        let (mut each, function) = (0, self.function(kernel)?);
+    fn resident_workgroups(&self, kernel: usize, workgroup: Workgroup) -> Result<u32> {
+        let (mut each, function) = (0, self.functions[kernel].raw());
         // SAFETY: the function is loaded, and the call writes one integer.
         unsafe {
             cuda!(cuOccupancyMaxActiveBlocksPerMultiprocessor(
@@ -110,12 +102,8 @@ impl Loaded for CudaModule {
 
     unsafe fn launch(&self, dispatch: &Dispatch, stream: Handle) -> Result<()> {
         let ([x, y, z], [i, j, k]) = (dispatch.shape.grid(), dispatch.shape.workgroup());
-        let (mut arguments, lds) = (argument_pointers(dispatch), dispatch.lds_bytes);
-        let (f, stream, list) = (
-            self.function(dispatch.kernel)?,
-            stream.raw(),
-            arguments.as_mut_ptr(),
-        );
+        let (list, lds) = (argument_pointers(dispatch), dispatch.lds_bytes);
+        let (f, stream) = (self.functions[dispatch.index].raw(), stream.raw());
         // SAFETY: the caller vouches for the stream, and the arguments were checked against `f`.
         unsafe {
             if !dispatch.cooperative {
@@ -149,7 +137,7 @@ impl Loaded for CudaModule {
 }
 
 /// Asks the driver about each kernel, which serves PTX and cubins alike.
-unsafe fn signatures(module: Handle) -> Result<Vec<Signature>> {
+unsafe fn kernels(module: Handle) -> Result<Vec<(Handle, Signature)>> {
     let mut count = 0;
     // SAFETY: the caller's module is loaded, `functions` has room for `count`, and a function's
     // name lives as long as its module.
@@ -163,7 +151,7 @@ unsafe fn signatures(module: Handle) -> Result<Vec<Signature>> {
                 module.raw()
             ))?;
         }
-        let mut signatures = Vec::new();
+        let mut kernels = Vec::new();
         for listed in functions {
             let (mut name, mut kernel) = (null(), null_mut());
             cuda!(cuFuncGetName(&mut name, listed))?;
@@ -173,9 +161,12 @@ unsafe fn signatures(module: Handle) -> Result<Vec<Signature>> {
                 api::NOT_FOUND => continue,
                 status => api::check("cuModuleGetFunction", status)?,
             }
-            signatures.push(signature(kernel, CStr::from_ptr(name))?);
+            kernels.push((
+                Handle::new(kernel),
+                signature(kernel, CStr::from_ptr(name))?,
+            ));
         }
-        Ok(signatures)
+        Ok(kernels)
     }
 }
 

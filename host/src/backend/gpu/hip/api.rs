@@ -18,7 +18,7 @@ pub(super) type Status = c_uint;
 pub(super) const INVALID_VALUE: Status = hipError_t::hipErrorInvalidValue as Status;
 pub(super) const NO_DEVICE: Status = hipError_t::hipErrorNoDevice as Status;
 pub(super) const NOT_FOUND: Status = hipError_t::hipErrorNotFound as Status;
-pub(super) const NOT_READY: Status = hipError_t::hipErrorNotReady as Status;
+const NOT_READY: Status = hipError_t::hipErrorNotReady as Status;
 pub(super) const COOPERATIVE_LAUNCH_TOO_LARGE: Status =
     hipError_t::hipErrorCooperativeLaunchTooLarge as Status;
 
@@ -34,6 +34,7 @@ macro_rules! declare {
 declare! {
     hipRuntimeGetVersion(*mut c_int);
     hipGetDeviceCount(*mut c_int);
+    hipGetDevice(*mut c_int);
     hipSetDevice(c_int);
     hipGetDeviceProperties(*mut hipDeviceProp_t, c_int);
     hipDeviceGetAttribute(*mut c_int, hipDeviceAttribute_t, c_int);
@@ -64,7 +65,10 @@ declare! {
     hipStreamCreateWithFlags(*mut hipStream_t, c_uint);
     hipStreamCreateWithPriority(*mut hipStream_t, c_uint, c_int);
     hipStreamSynchronize(hipStream_t);
+    hipStreamQuery(hipStream_t);
+    hipStreamWaitEvent(hipStream_t, hipEvent_t, c_uint);
     hipEventCreate(*mut hipEvent_t);
+    hipEventCreateWithFlags(*mut hipEvent_t, c_uint);
     hipEventRecord(hipEvent_t, hipStream_t);
     hipEventQuery(hipEvent_t);
     hipEventElapsedTime(*mut f32, hipEvent_t, hipEvent_t);
@@ -95,6 +99,14 @@ macro_rules! hip {
     };
 }
 pub(super) use hip;
+
+/// The answer of a call that asks whether some work has ended.
+pub(super) fn is_ready(call: &'static str, code: Status) -> Result<bool> {
+    match code {
+        NOT_READY => Ok(false),
+        code => check(call, code).map(|()| true),
+    }
+}
 
 pub(super) fn check(call: &'static str, code: Status) -> Result<()> {
     if code == hipError_t::hipSuccess as Status {

@@ -1,4 +1,4 @@
-//! What the runtime says of itself and of its first GPU, and the stack that it gives a lane.
+//! What the runtime says of itself and of its GPUs, and the stack that it gives a lane.
 
 use std::env;
 use std::ffi::{c_char, c_int};
@@ -20,7 +20,7 @@ const VISIBLE_DEVICES: [&str; 2] = ["ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES
 /// HIP 6.3 accepts a larger stack, and then gives a lane only this much. HIP 7 gives it all.
 const STACK_CAP_BEFORE_7: u32 = 16 << 10;
 
-/// The first of the GPUs that the runtime's variables leave visible.
+/// One of the GPUs that the runtime's variables leave visible.
 pub(super) struct Device {
     pub(super) info: DeviceInfo,
     /// HIP's major and minor version.
@@ -44,14 +44,25 @@ pub(crate) fn is_expected() -> bool {
     !found_none || lists.any(names_a_gpu)
 }
 
-fn find() -> Result<()> {
+fn find() -> Result<u32> {
     let mut count = 0;
     // SAFETY: the call writes one integer.
     unsafe { hip!(hipGetDeviceCount(&mut count)) }?;
     api::check(
         "hipGetDeviceCount",
         if count > 0 { 0 } else { api::NO_DEVICE },
-    )
+    )?;
+    Ok(count.unsigned_abs())
+}
+
+pub(super) fn count() -> Result<u32> {
+    find().map_err(not_found)
+}
+
+pub(crate) fn list() -> Result<Vec<DeviceInfo>> {
+    (0..count()?)
+        .map(|index| Ok(Device::new(index)?.info))
+        .collect()
 }
 
 fn not_found(error: Error) -> Error {
@@ -67,13 +78,15 @@ fn not_found(error: Error) -> Error {
 }
 
 impl Device {
-    pub(super) fn open() -> Result<Self> {
-        find().map_err(not_found)?;
+    /// `index` is less than [`count`].
+    pub(super) fn new(index: u32) -> Result<Self> {
+        let attribute = |name| attribute(name, index as c_int);
+        let newer_attribute = |name| newer_attribute(name, index as c_int);
         let mut version = 0;
         // SAFETY: the call writes one integer.
         unsafe { hip!(hipRuntimeGetVersion(&mut version)) }?;
         let version = (version / 10_000_000, version / 100_000 % 100);
-        let (name, architecture) = names(version)?;
+        let (name, architecture) = names(version, index as c_int)?;
         let target = wavelock_gfx::normalize(&architecture);
         let multiprocessors = attribute(hipDeviceAttributeMultiprocessorCount)?;
         let physical = newer_attribute(hipDeviceAttributePhysicalMultiProcessorCount)?;
@@ -86,6 +99,7 @@ impl Device {
             hardware: Hardware::new(&target, multiprocessors, physical, &variable),
             info: DeviceInfo {
                 backend: Backend::Hip,
+                index,
                 name,
                 target,
                 compute_units: Some(multiprocessors),
@@ -116,7 +130,7 @@ pub(super) fn stack_bytes() -> Result<u32> {
     Ok(bytes.try_into().unwrap_or(u32::MAX))
 }
 
-/// The limit belongs to the process, so another `Device` may be relying on a larger one.
+/// The limit belongs to the GPU, so another `Device` may be relying on a larger one.
 pub(super) fn raise_stack(bytes: u32) -> Result<()> {
     static RAISING: Mutex<()> = Mutex::new(());
     let _alone = lock(&RAISING);
@@ -129,16 +143,16 @@ pub(super) fn raise_stack(bytes: u32) -> Result<()> {
     Ok(())
 }
 
-fn attribute(attribute: hipDeviceAttribute_t) -> Result<u32> {
+fn attribute(attribute: hipDeviceAttribute_t, index: c_int) -> Result<u32> {
     let mut value = 0;
     // SAFETY: the call writes one integer.
-    unsafe { hip!(hipDeviceGetAttribute(&mut value, attribute, 0)) }?;
+    unsafe { hip!(hipDeviceGetAttribute(&mut value, attribute, index)) }?;
     Ok(value.unsigned_abs())
 }
 
 /// `None` if this release does not know the attribute.
-fn newer_attribute(name: hipDeviceAttribute_t) -> Result<Option<u32>> {
-    match attribute(name) {
+fn newer_attribute(name: hipDeviceAttribute_t, index: c_int) -> Result<Option<u32>> {
+    match attribute(name, index) {
         Err(Error::Runtime { code, .. }) if code == api::INVALID_VALUE => Ok(None),
         answer => answer.map(Some),
     }
@@ -157,7 +171,7 @@ struct PropertiesR0600 {
 ///
 /// Each layout of the properties has its own symbol, and only the C header redirects the old name
 /// to the new one. The new one is looked up at run time, because ROCm 5 does not have it.
-fn names(version: (c_int, c_int)) -> Result<(String, String)> {
+fn names(version: (c_int, c_int), index: c_int) -> Result<(String, String)> {
     type Query = unsafe extern "C" fn(*mut PropertiesR0600, c_int) -> Status;
     const SYMBOL: &str = "hipGetDevicePropertiesR0600";
 
@@ -168,12 +182,12 @@ fn names(version: (c_int, c_int)) -> Result<(String, String)> {
         match process.get::<Query>(SYMBOL) {
             Ok(query) if version >= (6, 0) => {
                 let mut new: PropertiesR0600 = std::mem::zeroed();
-                api::check(SYMBOL, query(&mut new, 0))?;
+                api::check(SYMBOL, query(&mut new, index))?;
                 Ok((text(&new.name), text(&new.architecture)))
             }
             _ => {
                 let mut old: hipDeviceProp_t = std::mem::zeroed();
-                hip!(hipGetDeviceProperties(&mut old, 0))?;
+                hip!(hipGetDeviceProperties(&mut old, index))?;
                 Ok((text(&old.name), text(&old.gcnArchName)))
             }
         }

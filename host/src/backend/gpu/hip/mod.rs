@@ -8,21 +8,24 @@ mod residency;
 use std::env;
 use std::ffi::{c_int, c_uint};
 use std::path::Path;
-use std::ptr::null_mut;
+use std::ptr::{self, null_mut};
 use std::sync::Arc;
 
 use self::api::hip;
 use self::device::Device;
-pub(crate) use self::device::is_expected;
+pub(crate) use self::device::{is_expected, list};
 use self::module::HipModule;
-use super::driver::{Driver, Handle, Loaded, Scheduling};
+use super::driver::{Bound, Driver, Handle, Loaded, Scheduling};
 use crate::backend::{Allocation, Place};
-use crate::{DeviceInfo, Error, Result};
+use crate::{Backend, DeviceInfo, Error, Options, Result};
 
-/// `hipHostMallocMapped | hipHostMallocCoherent`: fine-grained whatever `HIP_HOST_COHERENT` says.
-const FINE_GRAINED: c_uint = 0x2 | 0x4000_0000;
+/// `hipHostMallocPortable | hipHostMallocMapped | hipHostMallocCoherent`: for every GPU, and
+/// fine-grained whatever `HIP_HOST_COHERENT` says.
+const FINE_GRAINED: c_uint = 0x1 | 0x2 | 0x4000_0000;
 /// `hipStreamNonBlocking`.
 const NON_BLOCKING: c_uint = 0x1;
+/// `hipEventDisableTiming`.
+const DISABLE_TIMING: c_uint = 0x2;
 /// The greatest priority of a stream, in every release.
 const HIGH_PRIORITY: c_int = -1;
 /// The runtime's default for `GPU_MAX_HW_QUEUES`.
@@ -34,18 +37,19 @@ pub(crate) struct Hip {
 }
 
 impl Hip {
-    pub(crate) fn open(stack_bytes: u32) -> Result<Self> {
+    pub(crate) fn open(options: &Options) -> Result<Self> {
+        let stack_bytes = options.stack()?;
+        let index = options.gpu_among(device::count()?, Backend::Hip)?;
         let queues = env::var("GPU_MAX_HW_QUEUES").ok();
         let queues = queues.and_then(|text| text.trim().parse().ok());
         let hip = Self {
-            device: Arc::new(Device::open()?),
+            device: Arc::new(Device::new(index)?),
             hardware_queues: queues.filter(|&count| count > 0).unwrap_or(HARDWARE_QUEUES),
         };
         hip.device
             .check_stack(stack_bytes)
             .map_err(Error::BadSetting)?;
-        hip.bind()?;
-        device::raise_stack(stack_bytes)?;
+        Bound::new(&hip).and_then(|_bound| device::raise_stack(stack_bytes))?;
         Ok(hip)
     }
 }
@@ -62,9 +66,22 @@ impl Driver for Hip {
         }
     }
 
-    fn bind(&self) -> Result<()> {
+    fn bind(&self) -> Result<Option<Handle>> {
+        let (mut previous, index) = (0, self.device.info.index as c_int);
+        // SAFETY: the call writes one integer.
+        unsafe { hip!(hipGetDevice(&mut previous)) }?;
+        if previous == index {
+            return Ok(None);
+        }
         // SAFETY: the call takes no pointer.
-        unsafe { hip!(hipSetDevice(0)) }
+        unsafe { hip!(hipSetDevice(index)) }?;
+        let previous = ptr::without_provenance_mut::<u8>(previous as usize);
+        Ok(Some(Handle::new(previous)))
+    }
+
+    unsafe fn restore(&self, previous: Handle) -> Result<()> {
+        // SAFETY: the call takes no pointer.
+        unsafe { hip!(hipSetDevice(previous.raw::<u8>().addr() as c_int)) }
     }
 
     fn allocate(&self, bytes: usize, place: Place) -> Result<Allocation> {
@@ -145,6 +162,23 @@ impl Driver for Hip {
         unsafe { hip!(hipStreamSynchronize(stream.raw())) }
     }
 
+    unsafe fn is_idle(&self, stream: Handle) -> Result<bool> {
+        // SAFETY: the trait's contract.
+        api::is_ready("hipStreamQuery", unsafe {
+            api::hipStreamQuery(stream.raw())
+        })
+    }
+
+    unsafe fn order_after(&self, stream: Handle, event: Handle) -> Result<()> {
+        // SAFETY: the trait's contract.
+        unsafe { hip!(hipStreamWaitEvent(stream.raw(), event.raw(), 0)) }
+    }
+
+    fn create_mark(&self) -> Result<Handle> {
+        // SAFETY: the call writes one handle.
+        Handle::create(|out| unsafe { hip!(hipEventCreateWithFlags(out, DISABLE_TIMING)) })
+    }
+
     fn create_event(&self) -> Result<Handle> {
         // SAFETY: the call writes one handle.
         Handle::create(|out| unsafe { hip!(hipEventCreate(out)) })
@@ -157,10 +191,7 @@ impl Driver for Hip {
 
     unsafe fn has_happened(&self, event: Handle) -> Result<bool> {
         // SAFETY: the trait's contract.
-        match unsafe { api::hipEventQuery(event.raw()) } {
-            api::NOT_READY => Ok(false),
-            status => api::check("hipEventQuery", status).map(|()| true),
-        }
+        api::is_ready("hipEventQuery", unsafe { api::hipEventQuery(event.raw()) })
     }
 
     unsafe fn milliseconds_between(&self, start: Handle, end: Handle) -> Result<f32> {

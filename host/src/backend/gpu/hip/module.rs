@@ -4,7 +4,7 @@ use std::ffi::{CString, c_int};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::ptr::null_mut;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use hip_runtime_sys::hipFunction_t;
 use wavelock::launch::Link;
@@ -16,7 +16,8 @@ use super::residency::Needs;
 use crate::backend::gpu::driver::{
     Handle, Loaded, argument_pointers, c_name, no_cooperative_launch,
 };
-use crate::backend::{Dispatch, Workgroup, amd};
+use crate::backend::{Workgroup, amd};
+use crate::dispatch::Dispatch;
 use crate::signature::Signature;
 use crate::{Error, Result};
 
@@ -27,7 +28,9 @@ pub(super) struct HipModule {
     device: Arc<Device>,
     module: Handle,
     object: CodeObject,
+    /// These two are in the order of the object's kernels.
     signatures: Vec<Signature>,
+    functions: Vec<OnceLock<Handle>>,
 }
 
 impl HipModule {
@@ -48,21 +51,21 @@ impl HipModule {
             device: Arc::clone(device),
             module,
             signatures: amd::signatures(&object, &device.info.target),
+            functions: vec![OnceLock::new(); object.kernels().len()],
             object,
         })
     }
 
-    fn function(&self, kernel: &Kernel) -> Result<hipFunction_t> {
-        let (mut function, name) = (null_mut(), c_name(&kernel.name)?);
+    fn function(&self, kernel: usize) -> Result<hipFunction_t> {
+        if let Some(function) = self.functions[kernel].get() {
+            return Ok(function.raw());
+        }
+        let (module, name) = (self.module.raw(), c_name(&self.signatures[kernel].symbol)?);
         // SAFETY: the module is loaded, the name ends in a NUL, and the call writes one handle.
-        unsafe {
-            hip!(hipModuleGetFunction(
-                &mut function,
-                self.module.raw(),
-                name.as_ptr()
-            ))
-        }?;
-        Ok(function)
+        let function = Handle::create(|out| unsafe {
+            hip!(hipModuleGetFunction(out, module, name.as_ptr()))
+        })?;
+        Ok(self.functions[kernel].get_or_init(|| function).raw())
     }
 
     /// Whether the kernel may call `grid.sync()`, which works only in a cooperative launch.
@@ -74,7 +77,7 @@ impl HipModule {
     }
 
     /// How many workgroups the runtime believes each multiprocessor to hold.
-    fn occupancy(&self, kernel: &Kernel, workgroup: Workgroup) -> Result<u32> {
+    fn occupancy(&self, kernel: usize, workgroup: Workgroup) -> Result<u32> {
         let (mut each, function) = (0, self.function(kernel)?);
         let (threads, lds) = (workgroup.threads as c_int, workgroup.lds_bytes as usize);
         // SAFETY: the function is loaded, and the call writes one integer.
@@ -121,32 +124,32 @@ impl Loaded for HipModule {
         }
     }
 
-    fn resident_workgroups(&self, kernel: &Signature, workgroup: Workgroup) -> Result<u32> {
-        let kernel = self.object.kernel(&kernel.symbol)?;
+    fn resident_workgroups(&self, index: usize, workgroup: Workgroup) -> Result<u32> {
+        let kernel = &self.object.kernels()[index];
         let multiprocessors = self.device.info.compute_units.unwrap_or(1);
         let Some(hardware) = &self.device.hardware else {
             // On the processors that we know, the runtime promises up to a quarter too much.
-            let each = self.occupancy(kernel, workgroup)?;
+            let each = self.occupancy(index, workgroup)?;
             return Ok((each * 3 / 4).max(each.min(1)) * multiprocessors);
         };
         let fit =
             hardware.resident_workgroups(&Needs::of(kernel, workgroup, device::stack_bytes()?));
         if self.needs_cooperative_launch(kernel)? {
-            return Ok(fit.min(self.occupancy(kernel, workgroup)? * multiprocessors));
+            return Ok(fit.min(self.occupancy(index, workgroup)? * multiprocessors));
         }
         Ok(fit)
     }
 
     unsafe fn launch(&self, dispatch: &Dispatch, stream: Handle) -> Result<()> {
         let (name, shape) = (&dispatch.kernel.name, dispatch.shape);
-        let kernel = self.object.kernel(&dispatch.kernel.symbol)?;
+        let kernel = &self.object.kernels()[dispatch.index];
         if kernel.dynamic_stack {
             let checked = self.device.check_stack(kernel.scratch_bytes);
             checked.map_err(|why| Error::Unsupported(format!("cannot launch `{name}`: {why}")))?;
         }
         let ([x, y, z], [i, j, k]) = (shape.grid(), shape.workgroup());
-        let (mut arguments, lds) = (argument_pointers(dispatch), dispatch.lds_bytes);
-        let (f, stream, list) = (self.function(kernel)?, stream.raw(), arguments.as_mut_ptr());
+        let (list, lds) = (argument_pointers(dispatch), dispatch.lds_bytes);
+        let (f, stream) = (self.function(dispatch.index)?, stream.raw());
 
         // A grid that fits is resident however it is launched. A cooperative launch also keeps it
         // apart from those of other processes, but not every GPU has one, and it is refused by the
