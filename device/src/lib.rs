@@ -19,6 +19,8 @@
 //! | protect data | [`Mutex`], [`RwLock`], [`LockTable`], [`OnceLock`] |
 //! | share a plain slice | [`LockedSlice`], [`Tile`], [`SharedSlice`] |
 //! | wait for other threads | [`Condvar`], [`Semaphore`], [`Latch`], [`Barrier`], [`GridBarrier`] |
+//! | share a queue, a pool or a hash map | [`collections`] |
+//! | build a structure of your own that waits | [`wait`] |
 //! | do without a lock | [`atomic`], [`share`] |
 //! | combine the values of many threads | [`wave::reduce`], [`workgroup::reduce`], and the scans beside them |
 //! | call `sqrt`, `exp` or `sin` | [`math::Float`] |
@@ -57,6 +59,7 @@ mod arch;
 pub mod atomic;
 mod barrier;
 mod cache_padded;
+pub mod collections;
 mod condvar;
 mod data;
 pub mod grid;
@@ -80,7 +83,7 @@ pub mod share;
 mod slice;
 mod stride;
 mod unroll;
-mod wait;
+pub mod wait;
 pub mod wave;
 pub mod workgroup;
 
@@ -101,7 +104,7 @@ pub use pod::Pod;
 pub use rwlock::RwLock;
 pub use semaphore::{BinarySemaphore, Semaphore};
 pub use slice::{LockedSlice, SharedSlice, Tile};
-pub use wait::TimedOut;
+pub use wait::deadline::TimedOut;
 /// Derives [`DeviceData`](trait@DeviceData) for a `#[repr(C)]` struct whose fields have it, or for
 /// an enum without fields. If the type is `Copy`, a kernel can also take it by value.
 #[cfg(feature = "macros")]

@@ -109,6 +109,12 @@ fn contrast(host: &ParamLayout, gpu: &ParamLayout) -> String {
         ParamLayout::LOCKED_SLICE => "`LockedSlice<T, N>`",
         ParamLayout::LDS => "a slice in LDS",
         ParamLayout::STRUCT => "a struct of parameters",
+        ParamLayout::QUEUE => "`Queue<T>`",
+        ParamLayout::WORK_QUEUE => "`WorkQueue<T>`",
+        ParamLayout::POOL => "`Pool<T>`",
+        ParamLayout::HASH_MAP => "`HashMap<K, V>`",
+        ParamLayout::INSERT_ONLY_MAP => "`InsertOnlyMap<K, V>`",
+        ParamLayout::FROZEN_MAP => "`FrozenMap<K, V>`",
         _ => "of an unknown kind",
     };
     let (on_host, on_gpu) = if host.form != gpu.form {

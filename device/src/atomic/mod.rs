@@ -3,12 +3,14 @@
 //! `core`'s atomics always have system scope. These inline to the instructions of their own.
 
 mod ordering;
+mod per_word;
 mod value;
 
 pub use core::sync::atomic::Ordering;
 use core::{cell::UnsafeCell, fmt, marker::PhantomData};
 
 pub use ordering::{Order, Orderings};
+pub use per_word::AtomicPerWord;
 use value::Arithmetic;
 pub use value::{Integer, Value};
 

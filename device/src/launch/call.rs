@@ -196,6 +196,11 @@ impl<T: ?Sized> Remote<T> {
         }
     }
 
+    /// What was passed to `new` as `len`. For a collection that is its capacity.
+    pub fn extent(&self) -> usize {
+        self.len
+    }
+
     pub fn address(&self) -> u64 {
         self.address
     }

@@ -26,6 +26,12 @@ impl ParamLayout {
     pub const LOCKED_SLICE: u64 = 6;
     pub const LDS: u64 = 7;
     pub const STRUCT: u64 = 8;
+    pub const QUEUE: u64 = 9;
+    pub const WORK_QUEUE: u64 = 10;
+    pub const POOL: u64 = 11;
+    pub const HASH_MAP: u64 = 12;
+    pub const INSERT_ONLY_MAP: u64 = 13;
+    pub const FROZEN_MAP: u64 = 14;
 
     /// A struct of parameters, before its fields are added.
     pub const EMPTY_STRUCT: Self = Self::new::<()>(Self::STRUCT, Fingerprint::new(""));

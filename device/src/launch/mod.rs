@@ -3,6 +3,7 @@
 //! [`kernel`](macro@crate::kernel) and `wavelock-host` use this module; most programs never name it.
 
 mod call;
+mod collections;
 #[allow(missing_docs)] // All of it is hidden.
 mod entry;
 #[allow(missing_docs)] // Likewise.

@@ -22,7 +22,7 @@ pub(crate) use ticket::{Queue, Tickets};
 use crate::{arch::Level, scope::Scope};
 pub use crate::{
     hold::{Ticket, Turn},
-    wait::Poll,
+    wait::driver::Poll,
 };
 
 /// A lock algorithm, as steps that never block.

@@ -34,7 +34,7 @@ impl Cohort {
     #[inline(always)]
     pub(crate) fn naming<T>(object: &T) -> Self {
         let wave = wave::active();
-        Self::new(wave, peers(wave, object))
+        Self::new(wave, peers(wave, identity(object)))
     }
 
     /// Calls `f` with [`naming`](Self::naming), [specialised](Lanes::specialise) for a full wave.
@@ -42,7 +42,7 @@ impl Cohort {
     pub(crate) fn gather<T, R>(object: &T, f: impl FnOnce(Self) -> R) -> R {
         wave::active().specialise(
             #[inline(always)]
-            |wave| f(Self::new(wave, peers(wave, object))),
+            |wave| f(Self::new(wave, peers(wave, identity(object)))),
         )
     }
 
@@ -71,7 +71,13 @@ impl Cohort {
         if self.wave.ballot(self.len() > 1).is_empty() {
             return self;
         }
-        let strangers = self.wave.without(peers(self.wave, object));
+        self.also_passing(identity(object) as u64)
+    }
+
+    /// A collective: splits the cohorts by a further `key`.
+    #[inline(always)]
+    pub(crate) fn also_passing(self, key: u64) -> Self {
+        let strangers = self.wave.without(peers(self.wave, key as usize));
         let members = self.members.without(strangers);
         Self { members, ..self }
     }
@@ -156,6 +162,17 @@ impl Cohort {
         self.members.previous_or_zero()
     }
 
+    /// A collective: the `value` of the member before the caller. The leader gets the last member's.
+    #[inline(always)]
+    pub(crate) fn rotate<T: Copy + Send>(self, value: T) -> T {
+        let from = match self.is_leader() {
+            true => self.members.highest(),
+            false => self.previous(),
+        };
+        // SAFETY: the members are in `wave`, and `T` may be copied to another thread.
+        unsafe { self.wave.shuffle(&value, from) }
+    }
+
     /// A collective: runs `f` in each member, `width` at a time.
     #[inline(always)]
     pub(crate) fn take_turns<R>(self, width: u32, f: impl FnOnce() -> R) -> R {
@@ -176,22 +193,26 @@ impl Cohort {
     }
 }
 
-/// A collective: those of `lanes` that passed the same `object` as the caller.
+/// What tells `object` from another lane's. The lanes' stacks have the same addresses.
+#[inline(always)]
+fn identity<T>(object: &T) -> usize {
+    let address = core::ptr::from_ref(object).cast::<u8>();
+    match arch::is_private(address) {
+        true => wave::lane() as usize,
+        false => address.addr(),
+    }
+}
+
+/// A collective: those of `lanes` that passed the same `key` as the caller.
 ///
 /// Comparing each lane with the rest takes a step for each lane when all differ, as does NVIDIA's
 /// instruction for it. Instead, a ballot for each bit of a hash rules out most pairs, and only
 /// the lanes that still have company are compared.
 #[inline(always)]
-fn peers<T>(lanes: Lanes, object: &T) -> Lanes {
-    /// Leaves about 4 of 64 distinct addresses to compare.
+fn peers(lanes: Lanes, key: usize) -> Lanes {
+    /// Leaves about 4 of 64 distinct keys to compare.
     const HASH_BITS: u32 = 10;
 
-    let address = core::ptr::from_ref(object).cast::<u8>();
-    let key = if arch::is_private(address) {
-        wave::lane() as usize
-    } else {
-        address.addr()
-    };
     let first = lanes.read_address(key, lanes.lowest());
     if lanes.ballot(key != first).is_empty() {
         return lanes;

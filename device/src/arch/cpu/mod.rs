@@ -197,9 +197,14 @@ pub(crate) fn clock_ns(_from_ticks: impl FnOnce(u64) -> u64) -> u64 {
 
 pub(crate) fn limit_registers() {}
 
-/// Nothing here needs the bits themselves.
-pub(crate) fn freeze(_chunk: Chunk) -> u32 {
-    0
+/// Makes any bits, padding included, a number.
+pub(crate) fn freeze(mut chunk: Chunk) -> u32 {
+    // SAFETY: the assembly does nothing. It stands for a write, to each uninitialised byte, of what
+    // the machine's memory holds there.
+    unsafe {
+        core::arch::asm!("/* {} */", in(reg) chunk.as_mut_ptr(), options(nostack, preserves_flags));
+        chunk.assume_init()
+    }
 }
 
 pub(crate) fn end_wave() {
