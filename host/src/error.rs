@@ -142,6 +142,9 @@ pub enum Error {
         /// The first such element of a buffer, and 0 for an object.
         index: usize,
     },
+    /// A launch ended early, in the middle of an operation on this [collection](crate::collections).
+    #[error("a launch ended in the middle of an operation on this collection; `clear` it")]
+    HalfDone,
     /// The device or its platform lacks something that the call needs.
     #[error("{0}")]
     Unsupported(String),

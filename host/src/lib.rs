@@ -61,7 +61,7 @@ pub use crate::call::RawCall;
 pub use crate::device::{Device, DeviceInfo};
 pub use crate::error::{Error, Result};
 pub use crate::launch::{Launch, Report, Stop};
-pub use crate::memory::{Buffer, Object, Pinned, Shared, Slice, SliceMut};
+pub use crate::memory::{Buffer, Object, Pinned, Shared, Slice, SliceMut, collections};
 pub use crate::module::Module;
 pub use crate::options::{Backend, Options};
 pub use crate::shape::{Shape, ThreadId};

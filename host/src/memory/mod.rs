@@ -2,6 +2,7 @@
 
 mod block;
 mod buffer;
+pub mod collections;
 mod foreign;
 mod freeze;
 mod object;

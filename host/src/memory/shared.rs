@@ -46,14 +46,7 @@ impl Device {
                 "the host can share only locks and atomics of `System` scope with a kernel"
             );
         }
-        if !self.info().shares_memory {
-            return Err(Error::Unsupported(format!(
-                "{} cannot do atomics on host memory here, so it would race with host threads; use \
-                 an `object` between launches, or a platform with PCIe atomics and, on AMD, ROCm 6 \
-                 or later",
-                self.info().name
-            )));
-        }
+        self.check_shares_memory()?;
         let owned = Owned::zeroed(self, Layout::new::<T>(), 1, Place::Host)?;
         let host = owned.region().block().host();
         // SAFETY: the block is new, and has the layout of a `T`.
@@ -65,6 +58,18 @@ impl Device {
             ));
         }
         Ok(Shared(owned))
+    }
+
+    pub(super) fn check_shares_memory(&self) -> Result<()> {
+        if !self.info().shares_memory {
+            return Err(Error::Unsupported(format!(
+                "{} cannot do atomics on host memory here, so it would race with host threads; use \
+                 an `object` between launches, or a platform with PCIe atomics and, on AMD, ROCm 6 \
+                 or later",
+                self.info().name
+            )));
+        }
+        Ok(())
     }
 }
 
