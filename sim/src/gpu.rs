@@ -6,7 +6,7 @@ use std::ptr::NonNull;
 use crate::machine::{Machine, Slice};
 use crate::memory::{HostMemory, Memory};
 use crate::race::{Joins, Past};
-use crate::{CodeObject, Error, Launch, Options, Report, Target};
+use crate::{CodeObject, Error, Launch, Options, Output, Report, Target};
 
 /// A simulated GPU. Its memory persists from one run to the next.
 ///
@@ -35,6 +35,7 @@ pub struct Gpu {
     memory: Memory,
     /// How many dispatches there have been. Each gets the next number as its id.
     dispatches: u64,
+    output: Output,
 }
 
 /// A code object that is loaded on one GPU, with statics of its own. See [`Gpu`] for an example.
@@ -55,6 +56,7 @@ impl Gpu {
             target,
             memory: Memory::default(),
             dispatches: 0,
+            output: Output::default(),
         }
     }
 
@@ -123,10 +125,17 @@ impl Gpu {
         let first_id = self.dispatches;
         self.dispatches += launches.len() as u64;
         let mut machine = Machine::new(std::mem::take(&mut self.memory), &[self.target]);
+        machine.output = self.take_output();
         let report = run_to_the_end(&mut machine, launches, first_id, options);
         self.memory = std::mem::take(machine.memory_mut());
+        self.output = std::mem::take(&mut machine.output);
         drop(Joins::take());
         report
+    }
+
+    /// What kernels have printed with C's `printf` since the last call, however their runs ended.
+    pub fn take_output(&mut self) -> Output {
+        std::mem::take(&mut self.output)
     }
 }
 

@@ -1,7 +1,7 @@
 //! A finding as a detector or the machine first states it, before its instructions are looked up.
 
-use crate::FindingKind;
 use crate::event::Origin;
+use crate::{FindingKind, Frame};
 
 pub(crate) struct Problem {
     pub(crate) kind: FindingKind,
@@ -14,6 +14,8 @@ pub(crate) struct Problem {
     pub(crate) uncertain: bool,
     /// Who waits for whom, in a hang.
     pub(crate) waits: Vec<Step>,
+    /// The line that the kernel itself has named, in place of that of `origin`.
+    pub(crate) source: Option<Frame>,
 }
 
 /// Some lanes that wait, and what for.
@@ -39,6 +41,7 @@ impl Problem {
             hint,
             uncertain: false,
             waits: Vec::new(),
+            source: None,
         }
     }
 

@@ -14,6 +14,10 @@ pub(crate) enum Work {
     Transfer(Transfer),
     /// Holds the stream up until that job has ended.
     After(Job),
+    /// Holds the stream up until the host releases it.
+    Hold {
+        released: bool,
+    },
 }
 
 /// One stream. Its jobs are numbered from 1.
@@ -135,6 +139,10 @@ impl Queues {
     pub(crate) fn step(&mut self, host_may_help: bool) -> Slice {
         // One stream's job may free an earlier stream, hence the rounds.
         while self.begin_one_of_each() {}
+        if self.machine.is_idle() && !self.is_empty() {
+            // Only a hold can keep every job from beginning.
+            return Slice::AwaitsHost;
+        }
         let slice = self.machine.run(host_may_help);
         self.collect();
         slice
@@ -145,8 +153,7 @@ impl Queues {
         let mut any = false;
         for stream in Vec::from_iter(self.busy.iter().copied()) {
             let queue = &self.queues[stream.0];
-            let is_held_up = matches!(queue.waiting.front(), Some(&(Work::After(job), _)) if !self.has_ended(job));
-            if !is_held_up
+            if !self.is_held_up(queue)
                 && !queue.is_running()
                 && let Some((work, past)) = self.queues[stream.0].waiting.pop_front()
             {
@@ -159,6 +166,28 @@ impl Queues {
             }
         }
         any
+    }
+
+    fn is_held_up(&self, queue: &Queue) -> bool {
+        match queue.waiting.front() {
+            Some(&(Work::After(job), _)) => !self.has_ended(job),
+            Some(&(Work::Hold { released }, _)) => !released,
+            _ => false,
+        }
+    }
+
+    pub(crate) fn is_reached(&self, job: Job) -> bool {
+        job.number <= self.queues[job.stream.0].ended + 1
+    }
+
+    /// Lets a hold end. What follows it happens after all that the host has waited for by now.
+    pub(crate) fn release(&mut self, hold: Job) {
+        let queue = &mut self.queues[hold.stream.0];
+        let later = (queue.queued - hold.number) as usize;
+        if let Some((Work::Hold { released }, past)) = queue.waiting.iter_mut().nth_back(later) {
+            *released = true;
+            past.join(&self.host);
+        }
     }
 
     fn begin(&mut self, stream: Stream, work: Work, mut past: Past) -> Result<(), Error> {
@@ -188,6 +217,7 @@ impl Queues {
                 past.join(&self.queues[job.stream.0].past(job.number));
                 self.end(stream, &past, false);
             }
+            Work::Hold { .. } => _ = self.end(stream, &past, false),
         }
         Ok(())
     }
@@ -245,8 +275,14 @@ impl Queues {
         }
     }
 
-    /// After a slice that hung, ends the launches of the GPU that holds up `job`.
+    /// After a slice that hung, ends the launches of the GPU that holds up `job`. While any
+    /// stream waits for the host to release it, help may still come, and nothing ends.
     pub(crate) fn report_hang(&mut self, job: Job) {
+        let queues = self.busy.iter().map(|stream| &self.queues[stream.0]);
+        let mut idle = queues.filter(|queue| !queue.is_running());
+        if idle.any(|queue| matches!(queue.waiting.front(), Some((Work::Hold { .. }, _)))) {
+            return;
+        }
         let mut queue = &self.queues[job.stream.0];
         while let (false, Some((Work::After(job), _))) = (queue.is_running(), queue.waiting.front())
         {

@@ -24,6 +24,8 @@ impl Display for FindingKind {
             Self::Uninitialised => "use of memory that was never written",
             Self::MissingWait => "missing wait",
             Self::DroppedAtomic => "atomic that host memory drops",
+            Self::Assertion => "failed assertion",
+            Self::NotCooperative => "grid.sync() without a cooperative launch",
         })
     }
 }

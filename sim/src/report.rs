@@ -127,6 +127,10 @@ pub enum FindingKind {
     MissingWait,
     /// An atomic on host memory does nothing, because PCIe cannot carry it.
     DroppedAtomic,
+    /// A C++ `assert` failed.
+    Assertion,
+    /// The kernel calls `grid.sync()` of cooperative groups, but its launch is not cooperative.
+    NotCooperative,
 }
 
 impl FindingKind {
@@ -134,7 +138,12 @@ impl FindingKind {
     pub fn is_fatal(self) -> bool {
         matches!(
             self,
-            Self::Hang(_) | Self::OutOfBounds | Self::Trap | Self::Timeout
+            Self::Hang(_)
+                | Self::OutOfBounds
+                | Self::Trap
+                | Self::Timeout
+                | Self::Assertion
+                | Self::NotCooperative
         )
     }
 }

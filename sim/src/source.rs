@@ -144,7 +144,7 @@ pub(crate) fn demangle(symbol: &str) -> String {
 }
 
 /// A line of a source file, if that is still there.
-fn line_of(file: &str, line: u32) -> Option<String> {
+pub(crate) fn line_of(file: &str, line: u32) -> Option<String> {
     let is_source = |file: &fs::Metadata| file.is_file() && file.len() <= MAX_SOURCE_BYTES;
     fs::metadata(file).ok().filter(is_source)?;
     let bytes = fs::read(file).ok()?;

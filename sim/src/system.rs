@@ -9,7 +9,7 @@ use crate::memory::HostMemory;
 use crate::queues::{Queues, Work};
 use crate::race::Joins;
 use crate::transfer::Transfer;
-use crate::{CodeObject, Error, Launch, Module, Options, Report, Target};
+use crate::{CodeObject, Error, Launch, Module, Options, Output, Report, Target};
 
 /// Simulated GPUs that share the host's memory, and run streams of launches, copies and fills.
 ///
@@ -82,8 +82,8 @@ pub enum Progress {
     Failed,
     /// It has not ended.
     Running,
-    /// It has not ended, and no wave gets any further unless the host queues more work or writes
-    /// to mapped memory.
+    /// It has not ended, and no wave gets any further unless the host queues more work, releases
+    /// a hold or writes to mapped memory.
     Stuck,
 }
 
@@ -222,6 +222,22 @@ impl System {
         self.lock().push(stream, Work::After(job));
     }
 
+    /// Queues a job that ends only once it is [released](Self::release), as a callback on the host
+    /// does. Until then, only another thread can end a [`wait`](Self::wait) for a job behind it.
+    pub fn hold(&self, stream: Stream) -> Job {
+        self.lock().push(stream, Work::Hold { released: false })
+    }
+
+    /// Whether every job before this one in its stream has ended. It runs and orders nothing.
+    pub fn is_reached(&self, job: Job) -> bool {
+        self.lock().is_reached(job)
+    }
+
+    /// Lets a [`hold`](Self::hold) end. It does nothing to any other job, or to one that has failed.
+    pub fn release(&self, hold: Job) {
+        self.lock().release(hold);
+    }
+
     /// Runs the GPUs for a moment unless `job` has ended, and says how far it has come.
     ///
     /// Once this or [`wait`](Self::wait) has told of its end, everything that is queued later
@@ -276,6 +292,12 @@ impl System {
     /// with the one that ends last.
     pub fn take_reports(&self) -> Vec<(Job, Result<Report, Error>)> {
         std::mem::take(&mut self.lock().reports)
+    }
+
+    /// What kernels have printed with C's `printf` since the last call. Those that were built with
+    /// `-mprintf-kind=buffered` print when they end.
+    pub fn take_output(&self) -> Output {
+        std::mem::take(&mut self.lock().machine.output)
     }
 
     fn transfer(&self, stream: Stream, transfer: Transfer) -> Result<Job, Error> {

@@ -116,6 +116,8 @@ pub(crate) struct Spec {
     /// Whether an atomic that PCIe cannot carry is dropped and returns 0. Otherwise it becomes a
     /// load and a store, which is atomic for the GPU but not for the CPU.
     pub(crate) drops_host_atomics: bool,
+    /// Whether `grid.sync()` uses the hardware's barrier, and not a counter in memory.
+    pub(crate) grid_barrier: bool,
     /// Whether `v0` holds all three work-item ids, ten bits each.
     pub(crate) packed_thread_ids: bool,
     /// Whether workgroup ids arrive in `ttmp7` and `ttmp9`, and the wave's index in `ttmp8`.
@@ -141,6 +143,7 @@ const CDNA2: Spec = Spec {
     always_marks_workgroup: false,
     store_counter: false,
     drops_host_atomics: true,
+    grid_barrier: true,
     packed_thread_ids: true,
     ids_in_ttmp: false,
     zeroes_upper_half: true,
@@ -154,6 +157,7 @@ const CDNA3: Spec = Spec {
     scoped_stores: true,
     always_marks_workgroup: true,
     drops_host_atomics: false,
+    grid_barrier: false,
     ..CDNA2
 };
 const RDNA2: Spec = Spec {
@@ -168,6 +172,7 @@ const RDNA2: Spec = Spec {
     ..CDNA2
 };
 const RDNA3: Spec = Spec {
+    grid_barrier: false,
     clusters: 12,
     scope: |bits| widest(bits.glc, false),
     packed_thread_ids: true,

@@ -1,5 +1,7 @@
 //! What the compiler's metadata note says about each kernel.
 
+use std::ffi::CString;
+
 use serde::Deserialize;
 
 use super::{Descriptor, Image, damaged};
@@ -98,6 +100,8 @@ struct RawMetadata {
     target: String,
     #[serde(rename = "amdhsa.kernels", default)]
     kernels: Vec<RawKernel>,
+    #[serde(rename = "amdhsa.printf", default)]
+    printf_formats: Vec<CString>,
 }
 
 #[derive(Deserialize)]
@@ -136,12 +140,15 @@ pub(crate) struct RawParam {
     pub(crate) size: u32,
 }
 
-/// Returns the processor's name and the kernels.
-pub(super) fn parse(note: &[u8], image: &Image) -> Result<(String, Vec<Kernel>), Error> {
+/// Returns the processor's name, the kernels, and the formats of a buffered `printf`.
+pub(super) fn parse(
+    note: &[u8],
+    image: &Image,
+) -> Result<(String, Vec<Kernel>, Vec<CString>), Error> {
     let raw = RawMetadata::read(note)?;
     let gfx = wavelock_gfx::normalize(raw.target()?);
     let kernels = raw.kernels.into_iter().map(|kernel| kernel.check(image));
-    Ok((gfx, kernels.collect::<Result<_, _>>()?))
+    Ok((gfx, kernels.collect::<Result<_, _>>()?, raw.printf_formats))
 }
 
 /// The processor with its features, such as `gfx942:xnack-`.

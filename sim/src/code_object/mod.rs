@@ -8,6 +8,7 @@ mod marks;
 mod metadata;
 
 use std::collections::HashMap;
+use std::ffi::CString;
 use std::fs::File;
 use std::io::Read;
 use std::path::Path;
@@ -48,6 +49,7 @@ struct Contents {
     gfx: String,
     version: u32,
     kernels: Vec<Kernel>,
+    printf_formats: Vec<CString>,
     image: Image,
     lines: Lines,
     marks: Marks,
@@ -61,11 +63,12 @@ impl CodeObject {
         LIMIT.check(bytes.len() as u64)?;
         let elf = elf::Elf::parse(bytes)?;
         let image = Image::new(&elf)?;
-        let (gfx, kernels) = metadata::parse(elf.metadata()?, &image)?;
+        let (gfx, kernels, printf_formats) = metadata::parse(elf.metadata()?, &image)?;
         Ok(Self(Arc::new(Contents {
             gfx,
             version: elf.version,
             kernels,
+            printf_formats,
             image,
             lines: Lines::new(|name| elf.section(name).unwrap_or_default().1),
             marks: Marks::read(&elf),
@@ -118,6 +121,10 @@ impl CodeObject {
         let lines = code.step_by(4).map(|address| program.text(address));
         let lines = lines.filter(|line| !line.is_empty());
         Ok(lines.flat_map(|line| [line, "\n"]).collect())
+    }
+
+    pub(crate) fn printf_formats(&self) -> &[CString] {
+        &self.0.printf_formats
     }
 
     /// The code, decoded for an image that is loaded at `base`.

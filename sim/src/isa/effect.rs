@@ -36,6 +36,8 @@ pub(crate) enum Effect {
     BarrierSignal,
     /// Wait for the barrier that this wave last signalled.
     BarrierWait,
+    /// `ds_gws_barrier`: arrive, and wait for one wave of each workgroup.
+    GridBarrier,
     /// Sleep for up to this many times 64 clocks.
     Sleep(u32),
     Wakeup,
@@ -148,6 +150,22 @@ pub(crate) struct Access {
 }
 
 impl Access {
+    /// Makes it a 64-bit atomic add by lane 0, which returns the old value.
+    pub(crate) fn become_add(&mut self, address: u64, value: u64) {
+        self.kind = AccessKind::Atomic {
+            op: Atomic::Add,
+            returns: true,
+        };
+        (self.space, self.bits) = (Space::Global, CacheBits::default());
+        (self.size, self.lanes) = (8, 1);
+        (self.address[0], self.data[0]) = (address, u128::from(value).to_le_bytes());
+    }
+
+    /// Gives one lane another global address.
+    pub(crate) fn redirect(&mut self, lane: usize, address: u64) {
+        self.address[lane] = address;
+    }
+
     /// Whether every lane has the same address.
     pub(crate) fn is_uniform(&self) -> bool {
         let first = self.lanes.trailing_zeros() as usize;

@@ -17,10 +17,14 @@ impl Machine {
             place: step.address.map(|it| self.place(step.origin, it)),
             reason: step.reason,
         };
+        let mut first = site(problem.origin);
+        if let Some(source) = problem.source {
+            first.frames = vec![source];
+        }
         Finding {
             kind: problem.kind,
             detail: problem.detail,
-            site: site(problem.origin),
+            site: first,
             other: problem.other.map(site),
             address: problem.address,
             seed: self.dispatches[problem.origin.dispatch as usize]
@@ -63,6 +67,9 @@ impl Machine {
             }
             _ => format!("{what}, byte {offset}"),
         };
+        if dispatch.grid_counter == Some(address) {
+            return "the barrier of `grid.sync()`".to_owned();
+        }
         let aperture = address >> 32 << 32;
         if let LDS_APERTURE | SCRATCH_APERTURE = aperture {
             let what = if aperture == LDS_APERTURE {

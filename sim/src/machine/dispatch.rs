@@ -11,12 +11,15 @@ use crate::event::{Atomicity, Origin};
 use crate::hash::AddressMap;
 use crate::isa::{LDS_APERTURE, Program, SCRATCH_APERTURE, SCRATCH_DESCRIPTOR, Wave};
 use crate::memory::{LINE, Memory, word};
+use crate::runtime::{PrintBuffer, Service};
 use crate::target::Spec;
-use crate::{Counts, Error, Launch, Options, Site};
+use crate::{Counts, Error, Launch, Options, Output, Site};
 
 /// The dispatch packet, the queue and the kernel arguments share one read-only allocation.
 const QUEUE_AT: u64 = 256;
 const KERNARG_AT: u64 = 512;
+/// Where code objects of version 4 look for the apertures, within an `amd_queue_t`.
+const QUEUE_APERTURES_AT: u64 = QUEUE_AT + 64;
 /// A kernel whose arguments are preloaded starts this far in, past the code that would load them.
 const PRELOAD_PROLOGUE_BYTES: u64 = 256;
 
@@ -27,6 +30,9 @@ pub(super) struct Dispatch {
     pub(super) program: Arc<Program>,
     /// The address of the dispatch packet, which starts the allocation.
     packet: u64,
+    /// The address of the word that `grid.sync()` counts in, if the launch is cooperative.
+    pub(super) grid_counter: Option<u64>,
+    pub(super) print_buffer: Option<PrintBuffer>,
     /// Whether each workgroup runs on a single CU.
     pub(super) one_cu: bool,
     /// How many workgroups have started.
@@ -68,8 +74,13 @@ impl Dispatch {
         // Compilers widen loads of arguments past the last one.
         let kernarg_bytes = (kernel.kernarg_bytes as usize + LINE).next_multiple_of(LINE);
         let packet = memory.alloc(gpu, KERNARG_AT + kernarg_bytes as u64, u64::MAX)?;
-        let kernarg = kernarg(&launch, packet, kernarg_bytes);
+        let grid_counter = launch.cooperative.then(|| memory.alloc(gpu, 8, 0));
+        let grid_counter = grid_counter
+            .transpose()
+            .inspect_err(|_| _ = memory.free(packet))?;
+        let kernarg = kernarg(&launch, spec, packet, kernarg_bytes);
         memory.write(packet, &dispatch_packet(&launch, packet, scratch_bytes));
+        memory.write(packet + QUEUE_APERTURES_AT, &apertures());
         memory.write(packet + KERNARG_AT, &kernarg);
 
         let halves = |value: u64| vec![value as u32, (value >> 32) as u32];
@@ -98,6 +109,8 @@ impl Dispatch {
             gpu,
             program,
             packet,
+            grid_counter,
+            print_buffer: None,
             one_cu: !spans_cus,
             started: 0,
             scratch_bytes,
@@ -113,10 +126,15 @@ impl Dispatch {
         })
     }
 
-    /// Frees what only its waves needed.
-    pub(super) fn release(&mut self, memory: &mut Memory) {
-        // It is gone already if the host has freed it by mistake.
-        _ = memory.free(self.packet);
+    /// Prints what its waves have buffered, and frees what only they needed.
+    pub(super) fn release(&mut self, memory: &mut Memory, output: &mut Output) {
+        if let Some(buffer) = self.print_buffer.take() {
+            buffer.print(output);
+        }
+        for address in [self.packet].into_iter().chain(self.grid_counter) {
+            // It is gone already if the host has freed it by mistake.
+            _ = memory.free(address);
+        }
         self.atomicities = AddressMap::default();
     }
 
@@ -267,8 +285,13 @@ fn dispatch_packet(launch: &Launch, packet: u64, scratch_bytes: u32) -> Vec<u8> 
         .collect()
 }
 
+fn apertures() -> Vec<u8> {
+    let high_words = [LDS_APERTURE, SCRATCH_APERTURE].map(|base| (base >> 32) as u32);
+    high_words.map(u32::to_le_bytes).concat()
+}
+
 /// The explicit arguments, followed by the hidden ones.
-fn kernarg(launch: &Launch, packet: u64, len: usize) -> Vec<u8> {
+fn kernarg(launch: &Launch, spec: &Spec, packet: u64, len: usize) -> Vec<u8> {
     let mut bytes = launch.args.clone();
     bytes.resize(len, 0);
     for param in &launch.kernel.hidden {
@@ -284,8 +307,17 @@ fn kernarg(launch: &Launch, packet: u64, len: usize) -> Vec<u8> {
             "shared_base" => LDS_APERTURE >> 32,
             "private_base" => SCRATCH_APERTURE >> 32,
             "queue_ptr" => packet + QUEUE_AT,
-            // Offsets and remainders are zero. So are the runtime's services, such as `printf`.
-            _ => 0,
+            "hostcall_buffer" => Service::Hostcall.address(),
+            "printf_buffer" => Service::PrintBuffer.address(),
+            "heap_v1" => Service::Heap.address(),
+            "default_queue" | "completion_action" => Service::Enqueue.address(),
+            "multigrid_sync_arg" if launch.cooperative && !spec.grid_barrier => {
+                Service::Grid.address()
+            }
+            "multigrid_sync_arg" => launch.cooperative.into(),
+            "none" | "global_offset_x" | "global_offset_y" | "global_offset_z" => 0,
+            "remainder_x" | "remainder_y" | "remainder_z" => 0,
+            _ => Service::Unknown.address(),
         };
         let place = &mut bytes[param.offset as usize..][..param.size as usize];
         place

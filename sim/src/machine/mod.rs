@@ -5,9 +5,11 @@
 //! slices, between which launches can begin and the host can use the memory.
 
 mod access;
+mod barrier;
 mod describe;
 mod dispatch;
 mod findings;
+mod grid_sync;
 mod local;
 mod pollers;
 mod rehearsal;
@@ -33,7 +35,7 @@ use crate::event::{Cycles, Touch, WaveId};
 use crate::isa::{Access, Flow};
 use crate::memory::Memory;
 use crate::race::Past;
-use crate::{Counts, Error, Launch, Options, Report, Target, hang, race};
+use crate::{Counts, Error, Launch, Options, Output, Report, Target, hang, race};
 
 /// Instructions between two looks at the real clock and the hang detector.
 const REVIEW_INTERVAL: u64 = 1 << 14;
@@ -53,6 +55,7 @@ pub(crate) struct Machine {
     running: Vec<u32>,
     /// Those that have ended since the owner last emptied this.
     pub(crate) ended: Vec<Ended>,
+    pub(crate) output: Output,
     /// A slot is empty if it is free, or while one of its waves has its turn.
     workgroups: Vec<Option<Box<Workgroup>>>,
     free_slots: Vec<u32>,
@@ -100,6 +103,7 @@ impl Machine {
             dispatches: Vec::new(),
             running: Vec::new(),
             ended: Vec::new(),
+            output: Output::default(),
             workgroups: Vec::new(),
             free_slots: Vec::new(),
             started_waves: 0,
@@ -121,11 +125,13 @@ impl Machine {
         machine
     }
 
-    /// Forgets all launches, none of which may be running. The memory and the clock stay.
+    /// Forgets all launches, none of which may be running. The memory, the output and the clock stay.
     pub(crate) fn clear(&mut self) {
         let gpus: Vec<_> = self.chips.iter().map(|chip| chip.target).collect();
         let now = self.schedule.now % CLOCK_PERIOD;
+        let output = std::mem::take(&mut self.output);
         *self = Self::new(std::mem::take(self.memory_mut()), &gpus);
+        self.output = output;
         self.schedule.now = now;
     }
 

@@ -164,7 +164,7 @@ impl Machine {
         self.running.retain(|&other| other != number);
         self.settle_gpu(self.dispatches[number as usize].gpu);
         let dispatch = &mut self.dispatches[number as usize];
-        dispatch.release(&mut self.caches.memory);
+        dispatch.release(&mut self.caches.memory, &mut self.output);
         dispatch.findings.settle_overhangs(0);
         self.ended.push(Ended {
             dispatch: number,

@@ -8,10 +8,11 @@ use super::findings::{Findings, Stop};
 use super::schedule::Due;
 use super::workgroup::{Status, WaveState, Workgroup};
 use crate::caches::Level;
-use crate::event::{Barrier, CYCLES_PER_SECOND, Cycles, Event, Moment, Origin, Ticket, WaveId};
+use crate::event::{CYCLES_PER_SECOND, Cycles, Event, Moment, Origin, Ticket, WaveId};
 use crate::hang::Pace;
 use crate::isa::{Access, CacheBits, CacheOp, Clock, Counter, Effect, Program, Wait};
 use crate::problem::Problem;
+use crate::source::demangle;
 use crate::target::{Middle, Scope, Spec};
 use crate::{Counts, Error, FindingKind, Gpu};
 
@@ -216,7 +217,7 @@ impl<'t> Turn<'t> {
                 address,
                 size,
                 bits,
-            } => self.scalar_load(program, address, size, bits),
+            } => self.scalar_load(program, address, size, bits)?,
             Effect::Wait(wait) => self.wait(wait),
             Effect::Cache(op, bits) => self.cache(op, bits),
             Effect::BarrierSignal => self.arrive(),
@@ -227,6 +228,7 @@ impl<'t> Turn<'t> {
                 }
                 return Ok(self.pass_barrier());
             }
+            Effect::GridBarrier => return self.pass_grid_barrier(program, access),
             Effect::Sleep(periods) => {
                 self.wave().reads.slept();
                 self.emit(Event::Sleep);
@@ -252,13 +254,7 @@ impl<'t> Turn<'t> {
                 self.pause(1);
             }
             Effect::End => return Ok(self.end()),
-            Effect::Trap(code) => {
-                let detail = format!(
-                    "the kernel stopped itself with trap {code}, as a panic or a failed assertion does"
-                );
-                let hint = "check the condition that leads here";
-                return Err(self.problem(FindingKind::Trap, detail, hint).into());
-            }
+            Effect::Trap(code) => return Err(self.trap(code).into()),
             Effect::WildJump(address) => {
                 let problem = self.problem(
                     FindingKind::OutOfBounds,
@@ -267,21 +263,43 @@ impl<'t> Turn<'t> {
                 );
                 return Err(problem.at(address).into());
             }
-            Effect::Unsupported => {
-                let origin = self.origin(0);
-                let site = self.dispatch().site(origin);
-                let refusal = program.refusal(origin.pc);
-                let message = format!("kernel `{}`, at {:#x}: {refusal}", site.kernel, site.pc);
-                return Err(Stop::Error(Error::Unsupported(message)));
-            }
+            Effect::Unsupported => return Err(self.refuse(&program.refusal(self.origin(0).pc))),
         }
         Ok(Next::Continue)
     }
 
     /// A problem with the current instruction, in all its active lanes.
-    fn problem(&self, kind: FindingKind, detail: impl Into<String>, hint: &'static str) -> Problem {
+    pub(super) fn problem(
+        &self,
+        kind: FindingKind,
+        detail: impl Into<String>,
+        hint: &'static str,
+    ) -> Problem {
         let lanes = self.group.waves[self.index].registers.exec();
         Problem::new(kind, self.origin(lanes), detail, hint)
+    }
+
+    fn trap(&mut self, code: u16) -> Problem {
+        let hint = "check the condition that leads here";
+        let Some(assertion) = self.wave().hostcall.take().and_then(|it| it.assertion) else {
+            let detail = format!(
+                "the kernel stopped itself with trap {code}, as a panic or a failed assertion does"
+            );
+            return self.problem(FindingKind::Trap, detail, hint);
+        };
+        Problem {
+            source: Some(assertion.frame),
+            ..self.problem(FindingKind::Assertion, assertion.text, hint)
+        }
+    }
+
+    /// The error for something that the current instruction needs, and the simulator lacks.
+    pub(super) fn refuse(&self, reason: &str) -> Stop {
+        let site = self.dispatch().site(self.origin(0));
+        let place = site.source().map(|frame| format!(" ({frame})"));
+        let (kernel, place) = (demangle(&site.kernel), place.unwrap_or_default());
+        let message = format!("kernel `{kernel}`, at {:#x}{place}: {reason}", site.pc);
+        Stop::Error(Error::Unsupported(message))
     }
 
     fn wait(&mut self, wait: Wait) {
@@ -361,72 +379,6 @@ impl<'t> Turn<'t> {
         if for_system {
             self.emit(Event::SystemWriteBack(ticket));
         }
-    }
-
-    fn arrive(&mut self) {
-        self.emit(Event::Barrier(Barrier::Arrive));
-        let barrier = &mut self.group.barrier;
-        let phase = Some(barrier.phase);
-        if std::mem::replace(&mut self.group.waves[self.index].arrived_in, phase) != phase {
-            barrier.arrived += 1;
-        }
-        self.open_barrier_if_full();
-    }
-
-    fn open_barrier_if_full(&mut self) {
-        let Workgroup {
-            barrier,
-            waves,
-            live,
-            ..
-        } = &mut *self.group;
-        if barrier.arrived < *live {
-            return;
-        }
-        barrier.phase += 1;
-        barrier.arrived = 0;
-        let schedule = &mut self.machine.schedule;
-        for (index, wave) in (0..)
-            .zip(waves)
-            .filter(|(_, wave)| wave.status == Status::AtBarrier)
-        {
-            let delay = schedule.pause();
-            wave.status =
-                Status::Due(schedule.after(delay, Due::Resume(WaveId { index, ..self.id })));
-        }
-        if *live > 0 {
-            self.emit(Event::Barrier(Barrier::Open));
-        }
-    }
-
-    fn pass_barrier(&mut self) -> Next {
-        let barrier = &self.group.barrier;
-        let wave = &mut self.group.waves[self.index];
-        if wave
-            .arrived_in
-            .take_if(|phase| *phase < barrier.phase)
-            .is_none()
-        {
-            wave.status = Status::AtBarrier;
-            self.emit(Event::Barrier(Barrier::Block));
-            return Next::Retry;
-        }
-        self.emit(Event::Barrier(Barrier::Pass));
-        let pause = self.machine.schedule.pause();
-        self.pause(pause);
-        Next::Continue
-    }
-
-    /// A wave that ends leaves the barrier, so the others do not wait for it.
-    fn end(&mut self) -> Next {
-        self.emit(Event::End);
-        let barrier = &mut self.group.barrier;
-        let wave = &mut self.group.waves[self.index];
-        barrier.arrived -= u32::from(wave.arrived_in == Some(barrier.phase));
-        wave.status = Status::Ended;
-        self.group.live -= 1;
-        self.open_barrier_if_full();
-        Next::End
     }
 }
 

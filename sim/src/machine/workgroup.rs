@@ -7,6 +7,7 @@ use super::schedule::Schedule;
 use crate::caches::{CUS_PER_CLUSTER, Port};
 use crate::event::{Cycles, Origin};
 use crate::isa::{Access, Counters, Effect, Flow, Wave};
+use crate::runtime::Hostcall;
 
 pub(super) struct Workgroup {
     pub(super) dispatch: u32,
@@ -24,6 +25,8 @@ pub(super) struct Barrier {
     /// How many times it has opened.
     pub(super) phase: u64,
     pub(super) arrived: u32,
+    /// The phase that ends the latest `grid.sync()`.
+    pub(super) ends_grid_sync: Option<u64>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -51,6 +54,9 @@ pub(super) struct WaveState {
     pub(super) done: Counters,
     /// The barrier phase in which it last arrived.
     pub(super) arrived_in: Option<u64>,
+    /// The phase of the hardware's grid barrier in which it waits.
+    pub(super) grid_phase: Option<u64>,
+    pub(super) hostcall: Option<Box<Hostcall>>,
     /// The address of its last invalidation.
     pub(super) invalidated_at: u64,
     pub(super) reads: Reads,
@@ -85,6 +91,8 @@ impl Workgroup {
             issued: Counters::default(),
             done: Counters::default(),
             arrived_in: None,
+            grid_phase: None,
+            hostcall: None,
             invalidated_at: 0,
             reads: Reads::default(),
         });

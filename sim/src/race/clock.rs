@@ -6,6 +6,7 @@
 
 use std::array;
 use std::cell::RefCell;
+use std::mem::ManuallyDrop;
 use std::rc::Rc;
 
 use crate::hash::mix;
@@ -56,7 +57,9 @@ struct Memo {
 thread_local! {
     /// Recent joins, by a hash of the two addresses. The releases of two words can differ for
     /// every wave that has ever run, and each new wave that reads both has to join them.
-    static JOINS: RefCell<Vec<Memo>> = const { RefCell::new(Vec::new()) };
+    ///
+    /// It is empty between runs. With no destructor, it also serves a program's exit handlers.
+    static JOINS: RefCell<ManuallyDrop<Vec<Memo>>> = const { RefCell::new(ManuallyDrop::new(Vec::new())) };
 }
 
 /// Recent joins, while no thread is using them. They share trees with their detector's clocks, so
@@ -67,12 +70,12 @@ pub(crate) struct Joins(Vec<Memo>);
 impl Joins {
     /// Takes those of this thread.
     pub(crate) fn take() -> Self {
-        Self(JOINS.take())
+        Self(ManuallyDrop::into_inner(JOINS.take()))
     }
 
     /// Makes them those of this thread.
     pub(crate) fn resume(self) {
-        JOINS.set(self.0);
+        JOINS.with_borrow_mut(|joins| **joins = self.0);
     }
 }
 

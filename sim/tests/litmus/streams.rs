@@ -21,6 +21,22 @@ fn drain(rig: &Rig) {
 }
 
 #[test]
+fn a_hold_keeps_its_stream_waiting_until_it_is_released() {
+    let rig = Rig::new(&["gfx942"]);
+    let ([stream], system) = (rig.streams(), &rig.system);
+    rig.launch(stream, "no_lock");
+    let hold = system.hold(stream);
+    let last = rig.launch(stream, "no_lock");
+    assert!(!system.is_reached(hold));
+    assert_eq!(rig.poll_on(last), Progress::Stuck);
+    assert!(system.is_reached(hold) && !system.is_reached(last));
+    assert_eq!(rig.word(0), 1);
+    system.release(hold);
+    assert_eq!(rig.finish(&[stream]), []);
+    assert_eq!(rig.word(0), 2);
+}
+
+#[test]
 fn the_jobs_of_one_stream_run_in_order() {
     for rig in rigs() {
         let [stream] = rig.streams();

@@ -110,6 +110,9 @@ impl Decoder<'_> {
             "ds" if name.contains("permute") || name.contains("swizzle") => {
                 self.across_lanes(name)?
             }
+            "ds" if name == "gws_barrier" && self.modifiers.flag("gds") => {
+                Inst::Stop(Effect::GridBarrier)
+            }
             "ds" => return self.lds(name),
             _ => self.vector_memory(unit, name)?,
         };

@@ -50,6 +50,11 @@ impl Wave {
         }
     }
 
+    /// Goes back to the instruction that had the last effect.
+    pub(crate) fn repeat(&mut self) {
+        self.pc -= 1;
+    }
+
     /// Whether the last effect was the first of two that one instruction has.
     pub(crate) fn is_half_way(&self, program: &Program) -> bool {
         program.addresses.get(self.pc) == Some(&self.stopped_at)

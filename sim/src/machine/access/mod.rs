@@ -2,6 +2,7 @@
 
 mod read;
 mod route;
+mod services;
 mod write;
 
 pub(super) use route::{Route, flat};
@@ -48,6 +49,9 @@ struct Request<'r> {
 impl Turn<'_> {
     pub(super) fn access(&mut self, program: &Program, access: &mut Access) -> Result<Next, Stop> {
         let mut route = self.route(access);
+        if route.bad != 0 {
+            self.serve_lanes(access, &mut route)?;
+        }
         let (reads, shared) = (returns_data(access), route.distinct != 0);
         let signature = (reads && shared).then(|| route.signature(self.origin(0).pc, access));
         let atomic = access.kind != AccessKind::Load || self.scope_of(access.bits) > Scope::Wave;

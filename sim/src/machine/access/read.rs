@@ -7,8 +7,10 @@ use crate::caches::Level;
 use crate::event::{self, Atomicity, Event, Outcome, Shared, Touch};
 use crate::hash::mix;
 use crate::isa::{Access, CacheBits, Counter, Loaded, Place, Program, Usage, lanes_of};
+use crate::machine::findings::Stop;
 use crate::machine::turn::Turn;
 use crate::memory::Backing;
+use crate::runtime::Operation;
 use crate::target::Scope;
 
 /// A compiler may widen an aligned scalar load by this many bytes, past the end of its buffer.
@@ -113,7 +115,7 @@ impl Turn<'_> {
         address: u64,
         size: u8,
         bits: CacheBits,
-    ) {
+    ) -> Result<(), Stop> {
         let bytes = &mut [0; 64][..size.into()];
         let (level, atomicity) = match bits.glc || bits.scope > 0 {
             true => (Level::Memory, Atomicity::sure(Scope::System)),
@@ -128,7 +130,9 @@ impl Turn<'_> {
             turn.bad_access(format!("a load of {size} bytes {place}"), lanes, address)
         };
         match self.fetch_scalar(address, level, bytes) {
+            None if self.serve(address, Operation::Load, bytes)? => {}
             None => {
+                self.check_cooperative(address, bytes.len())?;
                 let problem = overhang(self);
                 self.findings().add(problem);
             }
@@ -165,6 +169,7 @@ impl Turn<'_> {
         let wave = self.wave();
         wave.registers.complete_scalar_load(program, bytes);
         wave.flow.receive(&wave.registers, program, loaded);
+        Ok(())
     }
 
     /// How many of the bytes are within bounds, and what holds them. `None` if too few are.

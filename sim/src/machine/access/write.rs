@@ -148,7 +148,7 @@ impl Turn<'_> {
 
     /// Bytes that were never written may be copied within LDS and scratch. They may also be copied
     /// to global memory beside others, as the padding of a structure is.
-    fn check_stored_value(&mut self, access: &Access, route: Route, stored: &Stored) {
+    pub(super) fn check_stored_value(&mut self, access: &Access, route: Route, stored: &Stored) {
         let Some((bytes, cause)) = &stored.unwritten else {
             return;
         };
