@@ -184,7 +184,9 @@ where
     #[inline(always)]
     fn edit<R>(&self, key: K, inserts: bool, f: impl FnOnce(&mut Option<V>) -> R) -> Option<R> {
         let sought = self.table.seek(&key);
-        let kind = u64::from(inserts) << 32 | u64::from(sought.tag);
+        // The three lowest keys borrow the tags of the next three, and differ only in their group.
+        let home = sought.path.group() << 1 | u32::from(inserts);
+        let kind = u64::from(home) << 32 | u64::from(sought.tag);
         let mut f = Some(f);
         loop {
             let (turn, ()) = Group::with_key(self.table.identity(), kind).take_turns(
