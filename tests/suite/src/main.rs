@@ -3,6 +3,7 @@
 #[macro_use]
 mod case;
 mod cases;
+mod history;
 mod isolate;
 mod job;
 mod output;

@@ -193,6 +193,11 @@ impl Tally {
         }
     }
 
+    /// That many calls, whose history has passed its check.
+    pub(crate) fn checked(calls: usize) -> Self {
+        Self::new(calls, calls as u64)
+    }
+
     /// Counts the places at which two sequences agree, and describes the first where they do not.
     pub(crate) fn matching<T: PartialEq + Debug>(
         expected: impl IntoIterator<Item = T>,

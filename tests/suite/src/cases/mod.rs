@@ -10,10 +10,14 @@ mod condvar;
 mod counting;
 mod deadline;
 mod divergence;
+mod event;
 mod geometry;
+mod hash_map;
 mod math;
 mod misuse;
 mod panics;
+mod pool;
+mod queue;
 mod rwlock;
 mod scans;
 mod semaphore;
@@ -26,6 +30,7 @@ mod system;
 mod together;
 mod transitive;
 mod values;
+mod work_queue;
 mod workgroups;
 
 /// In the order of the results.
@@ -49,6 +54,12 @@ const MODULES: &[&[Case]] = &[
     deadline::CASES,
     stopping::CASES,
     system::CASES,
+    queue::CASES,
+    work_queue::CASES,
+    pool::CASES,
+    hash_map::HISTORIES,
+    hash_map::CASES,
+    event::CASES,
     sharing::CASES,
     geometry::CASES,
     scans::CASES,
