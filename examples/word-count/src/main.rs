@@ -12,7 +12,6 @@ use std::io::{self, BufWriter, ErrorKind, Read, Write};
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
-use wavelock::Mutex;
 use wavelock_host::{Device, Shape};
 use word_count_kernels::{Word, count_words};
 
@@ -61,16 +60,11 @@ fn count_on_gpu<'a>(device: &Device, text: &'a [u8]) -> Result<Counts<'a>> {
         start: (word.as_ptr().addr() - text.as_ptr().addr()) as u32,
         len: word.len() as u32,
     }))?;
-    // Even if no word repeats, half the buckets stay free, and searches short.
-    let table = device.zeroed_buffer(2 * words.len())?;
+    let mut counts = device.hash_map(words.len())?;
     let shape = Shape::new(words.len().div_ceil(256).clamp(1, 1024) as u32, 256);
-    device.launch(count_words(&bytes, &words, &table), shape)?;
-
-    let buckets = table.read()?.into_iter().map(Mutex::into_inner);
-    let used = buckets.filter(|bucket| bucket.count > 0);
-    Ok(ranked(
-        used.map(|bucket| (bucket.count, bucket.word.of(text))),
-    ))
+    device.launch(count_words(&bytes, &words, &mut counts), shape)?;
+    let counts = counts.read()?.into_iter();
+    Ok(ranked(counts.map(|(word, count)| (count, word.of(text)))))
 }
 
 fn count_on_cpu(text: &[u8]) -> Counts<'_> {
