@@ -24,7 +24,7 @@ use crate::{
         Atomic,
         Ordering::{Acquire, Relaxed, Release},
     },
-    wait::Group,
+    wait::{Group, until},
 };
 
 /// A fixed number of nodes, each of which has one owner at a time.
@@ -196,8 +196,12 @@ impl<T> Node<'_, T> {
 
     #[inline(always)]
     fn give_back(&self) {
-        // The queue has room for every node.
-        let _ = self.pool.returned.push(self.index);
+        // The queue has room for every node, but a push may not yet see another thread's pop.
+        until(
+            #[inline(always)]
+            || self.pool.returned.push(self.index).ok(),
+            |()| (),
+        );
     }
 
     #[inline(always)]
