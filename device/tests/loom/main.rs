@@ -6,6 +6,12 @@
 
 #![cfg(loom)]
 
+#[path = "../common/mod.rs"]
+mod common;
+mod events;
+mod maps;
+mod queues;
+
 use std::{mem, sync::Arc, time::Duration};
 
 use loom::cell::UnsafeCell;
@@ -41,7 +47,20 @@ fn check<T: Default + 'static, const N: usize>(
     threads: [fn(&T); N],
     after: fn(&T),
 ) {
-    let preemptions = if N > 2 { 2 } else { 4 };
+    check_within(if N > 2 { 2 } else { 4 }, before, threads, after);
+}
+
+/// Like [`check`], for threads that are too long for so many preemptions.
+fn check_briefly<T: Default + 'static>(before: fn(&T), threads: [fn(&T); 2], after: fn(&T)) {
+    check_within(2, before, threads, after);
+}
+
+fn check_within<T: Default + 'static, const N: usize>(
+    preemptions: usize,
+    before: fn(&T),
+    threads: [fn(&T); N],
+    after: fn(&T),
+) {
     wavelock::model(preemptions, move || {
         let shared = Arc::new(T::default());
         before(&shared);

@@ -12,7 +12,7 @@ pub(super) use loom::{sync::atomic::fence, thread_local};
 use super::std::{self, collections::HashMap, rc::Rc, vec::Vec};
 
 /// The most words of one width that a model may use.
-const WORDS: usize = 12;
+const WORDS: usize = 24;
 
 struct Shadow<A> {
     /// Zeroed atomics, made before any thread starts: loom counts creation as a write.
