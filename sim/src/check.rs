@@ -77,8 +77,8 @@ impl Arg {
 pub struct Check {
     code: CodeObject,
     kernel: String,
-    grid: u32,
-    block: u32,
+    grid: [u32; 3],
+    block: [u32; 3],
     args: Vec<Arg>,
     dynamic_lds: u32,
     options: Options,
@@ -101,8 +101,8 @@ impl Check {
         Self {
             code: code.clone(),
             kernel: kernel.to_owned(),
-            grid: 1,
-            block: 1,
+            grid: [1; 3],
+            block: [1; 3],
             args: Vec::new(),
             dynamic_lds: 0,
             options: Options::default(),
@@ -111,11 +111,21 @@ impl Check {
 
     /// Sets the number of workgroups.
     pub fn grid(self, grid: u32) -> Self {
+        self.grid_3d([grid, 1, 1])
+    }
+
+    /// Sets the number of workgroups along x, y and z.
+    pub fn grid_3d(self, grid: [u32; 3]) -> Self {
         Self { grid, ..self }
     }
 
     /// Sets the number of threads in a workgroup.
     pub fn block(self, block: u32) -> Self {
+        self.block_3d([block, 1, 1])
+    }
+
+    /// Sets the number of threads in a workgroup along x, y and z.
+    pub fn block_3d(self, block: [u32; 3]) -> Self {
         Self { block, ..self }
     }
 
@@ -152,7 +162,7 @@ impl Check {
         let packed = self.pack(&launch.kernel.params, &values);
         let packed = packed.map_err(|reason| launch.refuse(reason))?;
         let launch = launch.args(packed).dynamic_lds(self.dynamic_lds);
-        let launch = launch.grid([self.grid, 1, 1]).block([self.block, 1, 1]);
+        let launch = launch.grid(self.grid).block(self.block);
 
         let report = gpu.run(&[launch], &self.options.clone().seed(seed))?;
 
@@ -202,8 +212,7 @@ impl Check {
 fn describe(param: &Param) -> String {
     match (param.kind, param.size) {
         (ParamKind::Pointer, _) => "buf".to_owned(),
-        (_, 4) => "u32".to_owned(),
-        (_, 8) => "u64".to_owned(),
+        (_, size @ (1 | 2 | 4 | 8)) => format!("u{}", 8 * size),
         (_, size) => format!("a {size}-byte value"),
     }
 }

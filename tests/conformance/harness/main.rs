@@ -67,6 +67,20 @@ fn hip_kernels_agree_with_the_cpu_on_other_processors() {
     }
 }
 
+/// Version 4 has a kernel read its shape from the dispatch packet, and fixes its stack when it is compiled.
+#[test]
+fn hip_kernels_agree_with_the_cpu_as_code_object_v4() {
+    let (gfx, lanes, version) = ("gfx90a", 64, 4);
+    clang::check(
+        Variant {
+            gfx,
+            lanes,
+            version,
+        },
+        &["-O1"],
+    );
+}
+
 fn is_exhaustive() -> bool {
     std::env::var_os("WAVELOCK_EXHAUSTIVE").is_some()
 }

@@ -1,5 +1,8 @@
 //! Runs a kernel of any AMD code object on the simulator.
 
+mod kernels;
+mod values;
+
 use std::io::{self, BufWriter, Write};
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
@@ -9,10 +12,13 @@ use std::sync::{Arc, mpsc};
 use std::thread;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use clap::{Parser, value_parser};
 use serde::Serialize;
-use wavelock_sim::{Arg, Check, CodeObject, Options, Report, Run};
+use wavelock_sim::{Arg, Check, Options, Report, Run};
+
+use crate::kernels::{Found, Kernels};
+use crate::values::{Number, parse_arg, parse_shape};
 
 /// Runs an AMD GPU kernel on the CPU under hostile schedules, and reports hangs, races, bad
 /// accesses and traps.
@@ -25,19 +31,31 @@ use wavelock_sim::{Arg, Check, CodeObject, Options, Report, Run};
                   --seeds 20 --dump 0 buf:16"
 )]
 struct Cli {
-    /// A linked code object (.hsaco) for any processor of CDNA 2 to 4 or RDNA 2 to 4
+    /// A code object (.hsaco), an offload bundle, or an executable, shared library or object file
+    /// with either in it, for any processor of CDNA 2 to 4 or RDNA 2 to 4
     file: PathBuf,
-    /// The kernel's name
-    kernel: String,
-    /// The kernel's arguments: u32:5, u64:5, or buf:BYTES for a zeroed buffer
+    /// The kernel's symbol, or enough of its name in C++ or Rust: scan, lib::scan or scan<int>
+    #[arg(required_unless_present = "list")]
+    kernel: Option<String>,
+    /// The kernel's arguments: a number such as u32:5, i64:-5 or f32:0.5; bytes:HEX for a struct;
+    /// buf:BYTES for a zeroed buffer; file:PATH for a buffer with a file's bytes
     #[arg(value_name = "ARG", value_parser = parse_arg)]
     args: Vec<Arg>,
     /// Workgroups
-    #[arg(long, value_name = "N")]
-    grid: u32,
+    #[arg(long, value_name = "X[,Y[,Z]]", value_parser = parse_shape, required_unless_present = "list")]
+    grid: Option<[u32; 3]>,
     /// Threads in each workgroup
+    #[arg(long, value_name = "X[,Y[,Z]]", value_parser = parse_shape, required_unless_present = "list")]
+    block: Option<[u32; 3]>,
+    /// Print the unit, the target and the name of each kernel, and run none
+    #[arg(long, conflicts_with_all = ["kernel", "json"])]
+    list: bool,
+    /// Take the code for this GPU [default: the file's first that the simulator runs]
+    #[arg(long, value_name = "G")]
+    gfx: Option<String>,
+    /// Look only in this translation unit of a program, counting from 0
     #[arg(long, value_name = "N")]
-    block: u32,
+    unit: Option<usize>,
     /// The first seed
     #[arg(long, value_name = "N", default_value_t = 0)]
     seed: u64,
@@ -59,9 +77,12 @@ struct Cli {
     /// The real time that each seed may take
     #[arg(long, value_name = "SECONDS", default_value_t = Options::DEFAULT_TIMEOUT.as_secs())]
     timeout: u64,
-    /// Print only buffer argument I (counting all arguments from 0), as decimal u32 words
+    /// Print only buffer argument I (counting all arguments from 0), one number a line
     #[arg(long, value_name = "I")]
     dump: Option<usize>,
+    /// The type of the numbers that --dump prints
+    #[arg(long, value_name = "TYPE", default_value = "u32", requires = "dump")]
+    dump_as: Number,
     /// Print one JSON object for each seed
     #[arg(long)]
     json: bool,
@@ -72,8 +93,10 @@ struct Cli {
 struct Line<'a> {
     kernel: &'a str,
     target: &'a str,
-    grid: u32,
-    block: u32,
+    grid: u64,
+    block: u64,
+    grid_shape: [u32; 3],
+    block_shape: [u32; 3],
     seed: u64,
     ok: bool,
     #[serde(flatten)]
@@ -94,37 +117,42 @@ fn main() -> ExitCode {
 impl Cli {
     /// Says whether every seed was clean.
     fn run(&self) -> Result<bool> {
-        let code = CodeObject::open(&self.file)?;
-        code.kernel(&self.kernel)?;
+        let kernels = Kernels::open(&self.file, self.gfx.as_deref(), self.unit)?;
+        let (Some(name), Some(grid), Some(block)) = (&self.kernel, self.grid, self.block) else {
+            let line = |it: &Found| format!("{}\t{}\t{}", it.unit, it.code.gfx(), it.names());
+            return print(kernels.all.iter().map(line)).map(|()| true);
+        };
+        let found = kernels.find(name)?;
         if let Some(index) = self.dump {
-            let is_buffer = matches!(self.args.get(index), Some(Arg::Zeroed(_)));
+            let is_buffer = matches!(self.args.get(index), Some(Arg::Zeroed(_) | Arg::Buffer(_)));
             ensure!(
                 is_buffer,
-                "--dump {index} names no buffer; give the place of a buf: argument, counting all from 0"
+                "--dump {index} names no buffer; give the place of a buf: or file: argument, counting all from 0"
             );
         }
         let options = Options::default()
             .resident_waves(self.resident)
             .stack_bytes(self.stack)
             .timeout(Duration::from_secs(self.timeout));
-        let check = Check::new(&code, &self.kernel)
-            .grid(self.grid)
-            .block(self.block);
+        let check = Check::new(&found.code, &found.kernel.name)
+            .grid_3d(grid)
+            .block_3d(block);
         let check = check.args(self.args.clone()).dynamic_lds(self.lds);
 
-        let last = self.run_seeds(check, options, &code)?;
+        let last = self.run_seeds(check, options, found)?;
         if !self.json {
-            self.say(&self.summary(&code, &last))?;
+            self.say(&self.summary(found, &last))?;
         }
         if let Some(index) = self.dump {
-            print(last.words(index))?;
+            let numbers = last.bytes(index).chunks(self.dump_as.bytes());
+            print(numbers.map(|bytes| self.dump_as.show(bytes)))?;
         }
         Ok(last.report.is_clean())
     }
 
     /// Runs the seeds on all cores, and returns the first run that finds something, or else the
     /// last. The output is the same as if they had run one after another.
-    fn run_seeds(&self, check: Check, options: Options, code: &CodeObject) -> Result<Run> {
+    fn run_seeds(&self, check: Check, options: Options, found: &Found) -> Result<Run> {
         let cancel = Arc::new(AtomicBool::new(false));
         let check = check.options(options.cancel(Arc::clone(&cancel)));
         let cores = self.jobs.or_else(|| thread::available_parallelism().ok());
@@ -146,7 +174,7 @@ impl Cli {
                     let run = results[(offset % workers) as usize].recv()??;
                     offset += 1;
                     if self.json {
-                        self.say(&serde_json::to_string(&self.line(code, &run))?)?;
+                        self.say(&serde_json::to_string(&self.line(found, &run))?)?;
                     }
                     if offset == self.seeds || !run.report.is_clean() {
                         return Ok(run);
@@ -159,23 +187,27 @@ impl Cli {
         })
     }
 
-    fn line<'a>(&'a self, code: &'a CodeObject, run: &'a Run) -> Line<'a> {
+    fn line<'a>(&'a self, found: &'a Found, run: &'a Run) -> Line<'a> {
+        let [grid_shape, block_shape] = [self.grid, self.block].map(Option::unwrap_or_default);
+        let total = |shape: [u32; 3]| shape.map(u64::from).iter().product();
         Line {
-            kernel: &self.kernel,
-            target: code.gfx(),
-            grid: self.grid,
-            block: self.block,
+            kernel: &found.kernel.name,
+            target: found.code.gfx(),
+            grid: total(grid_shape),
+            block: total(block_shape),
+            grid_shape,
+            block_shape,
             seed: run.seed,
             ok: run.report.is_clean(),
             report: &run.report,
         }
     }
 
-    fn summary(&self, code: &CodeObject, last: &Run) -> String {
+    fn summary(&self, found: &Found, last: &Run) -> String {
         let Report {
             findings, counts, ..
         } = &last.report;
-        let name = format!("{} on a simulated {}", self.kernel, code.gfx());
+        let name = format!("{} on a simulated {}", found.demangled, found.code.gfx());
         if !findings.is_empty() {
             let findings: String = findings
                 .iter()
@@ -229,23 +261,4 @@ fn parse_stack(text: &str) -> Result<u32> {
             .parse()
             .context("give the stack of each lane in bytes"),
     }
-}
-
-fn parse_arg(text: &str) -> Result<Arg> {
-    let number = |digits: &str| {
-        let parsed = digits
-            .strip_prefix("0x")
-            .map_or_else(|| digits.parse(), |hex| u64::from_str_radix(hex, 16));
-        parsed.context("give a whole number from 0 to 2^64 - 1, in decimal or after 0x")
-    };
-    Ok(match text.split_once(':') {
-        Some(("u32", value)) => Arg::U32(
-            number(value)?
-                .try_into()
-                .context("it does not fit in 32 bits")?,
-        ),
-        Some(("u64", value)) => Arg::U64(number(value)?),
-        Some(("buf", bytes)) => Arg::Zeroed(number(bytes)?),
-        _ => bail!("write u32:5, u64:5 or buf:BYTES"),
-    })
 }
