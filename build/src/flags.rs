@@ -1,4 +1,4 @@
-//! Every flag that the compiler gets for device code. `docs/building.md` lists them for other build systems.
+//! Every flag that the compiler gets for device code. `docs/embedding.md` lists them for other build systems.
 
 use std::path::Path;
 

@@ -78,7 +78,7 @@ pub(crate) fn warn_of_loops(rustflags: &str) {
     {
         println!(
             "cargo::warning=the optimiser may split a loop that has a barrier in it: build with \
-             wavelock-build, or add the flags under \"Without wavelock-build\" in docs/building.md"
+             wavelock-build, or add the flags in docs/embedding.md"
         );
     }
 }

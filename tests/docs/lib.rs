@@ -20,6 +20,7 @@ pages! {
     architecture: "docs/architecture.md",
     building: "docs/building.md",
     debugging: "docs/debugging.md",
+    embedding: "docs/embedding.md",
     host: "docs/host.md",
     memory_model: "docs/memory-model.md",
     performance: "docs/performance.md",

@@ -1,10 +1,11 @@
-//! The device crate in someone else's build, with the flags that `docs/building.md` gives.
+//! The device crate in someone else's build, with the flags that `docs/embedding.md` gives.
 
 use std::fs;
 use std::process::Command;
 
 use wavelock_build::Toolchain;
 
+use crate::page;
 use crate::project::{Expect, Project, checkout};
 
 const KERNEL: &str = "#![no_std]
@@ -16,15 +17,7 @@ pub fn count(total: &wavelock::Mutex<u64>) {
 }
 ";
 
-fn documented_config() -> &'static str {
-    let page = include_str!("../../docs/building.md");
-    page.split("```toml\n")
-        .nth(1)
-        .and_then(|rest| rest.split("```").next())
-        .unwrap()
-}
-
-fn cargo_build(project: &Project) -> Command {
+pub(crate) fn cargo_build(project: &Project) -> Command {
     let bin = Toolchain::find().unwrap().sysroot().join("bin");
     let mut cargo = Command::new(bin.join("cargo"));
     cargo
@@ -44,7 +37,8 @@ fn the_documented_flags_build_a_kernel_and_a_missing_one_stops_the_build() {
     let device = checkout().join("device");
     project.write("Cargo.toml", format!("[package]\nname = 'alone'\nedition = '2024'\n[lib]\ncrate-type = ['cdylib']\n[dependencies]\nwavelock.path = {device:?}"));
     project.write("src/lib.rs", KERNEL);
-    project.write(".cargo/config.toml", documented_config());
+    let (flags, target) = (page::block_with("rustflags"), page::block_with("[build]"));
+    project.write(".cargo/config.toml", [flags, target].concat());
     project.lock_like_checkout();
 
     cargo_build(&project).succeeds();
@@ -52,7 +46,7 @@ fn the_documented_flags_build_a_kernel_and_a_missing_one_stops_the_build() {
     assert!(code.windows(8).any(|name| name == b"count.kd"));
 
     // The check comes before `core` is needed, and each set of flags would compile `core` again.
-    let config = &documented_config()[documented_config().find("[build]").unwrap()..];
+    let config = [flags, &target[target.find("[build]").unwrap()..]].concat();
     let required: Vec<_> = config
         .lines()
         .filter(|line| line.ends_with("# required"))

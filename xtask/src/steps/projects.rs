@@ -35,6 +35,9 @@ pub(super) fn embedding() -> Result<Outcome> {
     if !stable::is_installed() {
         return Ok(Outcome::without_stable());
     }
-    shell::run(&mut cargo("test --quiet --package embedding-tests"))?;
+    // With the packages of the `unit` step, the simulator gets the same features, and is compiled once.
+    shell::run(&mut cargo(
+        "test --quiet --workspace --exclude codegen-tests --test embedding",
+    ))?;
     Ok(Outcome::Passed)
 }
