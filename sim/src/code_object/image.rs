@@ -167,10 +167,6 @@ fn symbols(elf: &Elf) -> Result<HashMap<String, Range<u64>>, Error> {
                 name.into_owned(),
                 span(symbol.st_value(LE), symbol.st_size(LE)),
             );
-        } else if !symbol.is_weak() {
-            return Err(Error::Foreign(format!(
-                "it uses `{name}`, which was never linked in"
-            )));
         }
     }
     Ok(symbols)
@@ -218,9 +214,17 @@ fn relocations(elf: &Elf) -> Result<Vec<Relocation>, Error> {
             0 => 0,
             index => {
                 let symbol = table.symbol(SymbolIndex(index as usize)).map_err(damaged)?;
-                if symbol.is_undefined(LE) {
-                    // A weak symbol that nothing defines stays null.
-                    continue;
+                // An undefined symbol matters only here. LLVM 15 leaves one for each LDS variable.
+                match (symbol.is_undefined(LE), symbol.is_weak()) {
+                    (false, _) => {}
+                    // It stays null.
+                    (true, true) => continue,
+                    (true, false) => {
+                        let name = table.symbol_name(LE, symbol).map_err(damaged)?;
+                        let name = String::from_utf8_lossy(name);
+                        let reason = format!("it uses `{name}`, which was never linked in");
+                        return Err(Error::Foreign(reason));
+                    }
                 }
                 symbol.st_value(LE)
             }

@@ -52,6 +52,13 @@ fn code_that_crashes_llvm_spoils_nothing_behind_it() {
 }
 
 #[test]
+fn a_comparison_from_llvm_15_is_read() {
+    let program = decode("gfx1030", &[0xd4d2_0000, 0x0002_0702, END]);
+    assert_eq!(program.text(START), "v_cmpx_eq_u32_e64 v2, v3");
+    assert_eq!(run_from(&program, START), Effect::End);
+}
+
+#[test]
 fn leaving_the_code_is_a_wild_jump() {
     let (nop, skip_16_words) = (0xbf80_0000, 0xbf82_0010);
     let program = decode("gfx942", &[skip_16_words, nop]);

@@ -98,6 +98,26 @@ impl Listing {
     }
 }
 
+/// Also reads the long form of RDNA's `v_cmpx` as LLVM 15 wrote it. The hardware ignores the field
+/// for its destination, which later versions require to name EXEC.
+fn disassemble(context: &mut Context<'_>, code: &[u8], text: &mut [u8]) -> usize {
+    const EXEC: u8 = 126;
+    match (context.disassemble(code, text), code) {
+        (0, [0, _, _, 0xd4, ..]) => {
+            // With a literal, it has three words.
+            let mut bytes = code[..code.len().min(3 * WORD)].to_vec();
+            bytes[0] = EXEC;
+            let size = context.disassemble(&bytes, text);
+            if text.trim_ascii_start().starts_with(b"v_cmpx_") {
+                size
+            } else {
+                0
+            }
+        }
+        (size, _) => size,
+    }
+}
+
 /// Writes a record for each instruction: a byte with its size, its text, and NUL.
 fn write_records(
     context: &mut Context<'_>,
@@ -111,7 +131,7 @@ fn write_records(
         let repeated = (1..=3).find_map(|words| known.get(code.get(..words * WORD)?));
         let record = match repeated {
             Some(record) => record.as_slice(),
-            None => match context.disassemble(code, &mut buffer[1..]) {
+            None => match disassemble(context, code, &mut buffer[1..]) {
                 0 => &[WORD as u8, 0],
                 size => {
                     buffer[0] = size as u8;
