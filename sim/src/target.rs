@@ -182,6 +182,7 @@ const RDNA3: Spec = Spec {
 // Its GL1 is only a buffer, but `SCOPE_SE` promises nothing beyond one shader engine, and a cache
 // holds code to that promise.
 const RDNA4: Spec = Spec {
+    grid_barrier: false,
     scope: |bits| widest(bits.scope >= 2, bits.scope == 1),
     reaches_system: |bits, _| bits.scope == 3,
     system_fences: true,

@@ -10,6 +10,9 @@ use wavelock_build::Toolchain;
 /// Makes clang list the atomics.
 pub(crate) const MARKS: &[&str] = &["-Xclang", "-fexperimental-sanitize-metadata=atomics"];
 
+/// Links ROCm's device libraries from the folder whose path follows.
+pub(crate) const LIBRARIES: &str = "--rocm-device-lib-path=";
+
 pub(crate) struct Clang(PathBuf);
 
 pub(crate) fn sources() -> PathBuf {
@@ -45,7 +48,8 @@ impl Clang {
                 "--offload-device-only",
                 "--no-gpu-bundle-output",
             ])
-            .args(["-nogpulib", "-nogpuinc", "-O2", "-w"])
+            .args(["-nogpuinc", "-O2", "-w"])
+            .args((!flags.iter().any(|it| it.starts_with(LIBRARIES))).then_some("-nogpulib"))
             .arg(format!("--offload-arch={gfx}"))
             .args(flags)
             .arg("-o")

@@ -4,4 +4,5 @@ mod cases;
 mod clang;
 mod mutants;
 mod reports;
+mod runtime;
 mod rustc;
