@@ -1,6 +1,7 @@
 // The usual GPU locks, each taken by each thread for itself. They get what we learned from tuning
 // ours: one-way fences, none while polling, and sleeps that follow the length of the queue.
 
+#include "collections.h"
 #include "experts.h"
 #include "ticket.h"
 #include "work.h"
@@ -137,4 +138,7 @@ KERNEL peer_atomic_add(ARGUMENTS(u64)) {
 #ifndef __HIP__
 #include "cub.h"
 #include "libcudacxx.h"
+#if __has_include(<cuco/static_map_ref.cuh>)
+#include "cuco.h"
+#endif
 #endif

@@ -14,9 +14,9 @@ using u64 = unsigned long long;
 
 template <class T> DEVICE T load(T &at) { return __hip_atomic_load(&at, __ATOMIC_RELAXED, AGENT); }
 template <class T> DEVICE T add(T &at, T x) { return __hip_atomic_fetch_add(&at, x, __ATOMIC_RELAXED, AGENT); }
-DEVICE bool swap_if_zero(u32 &at) {
-    u32 zero = 0;
-    return __hip_atomic_compare_exchange_strong(&at, &zero, 1, __ATOMIC_RELAXED, __ATOMIC_RELAXED, AGENT);
+DEVICE u32 compare_swap(u32 &at, u32 old, u32 x) {
+    __hip_atomic_compare_exchange_strong(&at, &old, x, __ATOMIC_RELAXED, __ATOMIC_RELAXED, AGENT);
+    return old;
 }
 template <class T> DEVICE void store(T &at, T x) { __hip_atomic_store(&at, x, __ATOMIC_RELAXED, AGENT); }
 DEVICE void acquire() { __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "agent"); }
@@ -100,7 +100,7 @@ template <class T> using Ref = cuda::atomic_ref<T, cuda::thread_scope_device>;
 
 template <class T> DEVICE T load(T &at) { return Ref<T>(at).load(cuda::memory_order_relaxed); }
 template <class T> DEVICE T add(T &at, T x) { return atomicAdd(&at, x); }
-DEVICE bool swap_if_zero(u32 &at) { return atomicCAS(&at, 0u, 1u) == 0; }
+DEVICE u32 compare_swap(u32 &at, u32 old, u32 x) { return atomicCAS(&at, old, x); }
 template <class T> DEVICE void store(T &at, T x) { Ref<T>(at).store(x, cuda::memory_order_relaxed); }
 
 // The same one-way fences as ours. `cuda::atomic_thread_fence` would order both ways.
@@ -144,5 +144,7 @@ DEVICE Lanes match(Lanes lanes, u32 key) { return __match_any_sync(lanes, key); 
 template <class Body> DEVICE void per_thread(Body body) { body(); }
 
 #endif
+
+DEVICE bool swap_if_zero(u32 &at) { return compare_swap(at, 0, 1) == 0; }
 
 constexpr u32 WAVE = 8 * sizeof(Lanes);

@@ -63,7 +63,7 @@ pub(crate) fn check(
                 "{reply} threads held {PERMITS} permits"
             ),
             Job::Phases => ensure!(reply == 1, "operation {id} passed a barrier early"),
-            Job::Sum(..) => unreachable!("it was checked above"),
+            Job::Sum(..) | Job::Collection(_) => unreachable!("it has a check of its own"),
         }
     }
     ensure!(

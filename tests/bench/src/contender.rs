@@ -7,7 +7,7 @@ use wavelock::{
 
 use crate::workload::{Job, Workload};
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Contender {
     pub(crate) label: &'static str,
     /// For a critical section, the number of words follows it.
@@ -44,8 +44,14 @@ impl Contender {
             Job::Section(words) => format!("{}_{words}", self.kernel),
             Job::Keyed(_) => format!("{}_keyed", self.kernel),
             Job::Sum(..) => format!("{}_{}", self.kernel, workload.name),
+            Job::Collection(task) => self.step(task.step()),
             _ => self.kernel.to_owned(),
         }
+    }
+
+    /// One of a collection's kernels.
+    pub(crate) fn step(&self, step: &str) -> String {
+        format!("{}_{step}", self.kernel)
     }
 
     pub(crate) fn cell_words(&self, data_words: usize) -> usize {
@@ -103,3 +109,20 @@ pub(crate) const PEER_BARRIER: C =
     C::new::<[u64; 8]>("libcu++ barrier", "peer_barrier").cooperative();
 pub(crate) const PEER_GRID_SYNC: C = C::new::<()>("grid.sync()", "peer_grid_sync").cooperative();
 pub(crate) const PEER_CUB: C = C::new::<()>("CUB", "peer_cub");
+
+pub(crate) const INSERT_ONLY: C = C::new::<()>("InsertOnlyMap", "counts");
+pub(crate) const FROZEN: C = C::new::<()>("FrozenMap", "counts");
+pub(crate) const HASH_MAP: C = C::new::<()>("HashMap", "locked_counts");
+pub(crate) const RECORDS: C = C::new::<()>("InsertOnlyMap, combine", "records");
+pub(crate) const LOCKED_RECORDS: C = C::new::<()>("HashMap", "locked_records");
+pub(crate) const FIFO: C = C::new::<()>("Queue", "fifo");
+pub(crate) const MUTEX_FIFO: C = C::new::<()>("a ring under a Mutex", "mutex_fifo");
+pub(crate) const POOL: C = C::new::<()>("Pool", "pool");
+pub(crate) const MUTEX_POOL: C = C::new::<()>("a free list under a Mutex", "mutex_pool");
+
+pub(crate) const PEER_CUCO: C = C::new::<()>("cuCollections", "peer_cuco");
+pub(crate) const PEER_CUCO_LINEAR: C = C::new::<()>("cuCollections, no tiles", "peer_cuco_linear");
+pub(crate) const PEER_CUCO_DOUBLE: C =
+    C::new::<()>("cuCollections, double hashing", "peer_cuco_double");
+pub(crate) const PEER_RECORDS: C = C::new::<()>("a lock in each slot", "peer_records");
+pub(crate) const PEER_RING: C = C::new::<()>("per-thread ring", "peer_ring");

@@ -80,6 +80,35 @@ const GOALS: &[(&str, Contender, Against, f64)] = &[
     ("workgroup_scan", who::COLLECTIVE, BestPeer, 0.95),
 ];
 
+/// The same for the collections, with what each aims for.
+const COLLECTIONS: &[(&str, Contender, Against, f64, Option<f64>)] = &[
+    ("map_count", who::INSERT_ONLY, BestPeer, 0.9, Some(1.2)),
+    ("map_count_zipf", who::INSERT_ONLY, BestPeer, 0.9, Some(3.0)),
+    ("map_look_up", who::FROZEN, BestPeer, 0.9, Some(1.2)),
+    ("map_look_up_zipf", who::FROZEN, BestPeer, 0.9, Some(1.2)),
+    ("map_85_count", who::INSERT_ONLY, BestPeer, 0.8, Some(1.2)),
+    (
+        "map_85_count_zipf",
+        who::INSERT_ONLY,
+        BestPeer,
+        0.8,
+        Some(1.2),
+    ),
+    ("map_85_look_up", who::FROZEN, BestPeer, 0.8, Some(1.2)),
+    ("map_85_look_up_zipf", who::FROZEN, BestPeer, 0.8, Some(1.2)),
+    ("map_records_insert", who::RECORDS, BestPeer, 1.0, None),
+    ("map_records", who::RECORDS, BestPeer, 1.0, None),
+    ("map_records_zipf", who::RECORDS, BestPeer, 4.0, Some(20.0)),
+    ("queue_push", who::FIFO, BestPeer, 1.0, Some(3.0)),
+    ("queue_pop", who::FIFO, BestPeer, 1.0, Some(3.0)),
+    ("queue_pairs", who::FIFO, BestPeer, 1.0, Some(3.0)),
+    ("queue_pairs", who::FIFO, Rival(who::MUTEX_FIFO), 20.0, None),
+    ("pool", who::POOL, Rival(who::MUTEX_POOL), 20.0, None),
+];
+
+/// The most memory that the map may take for each byte of cuCollections', and what it aims for.
+const MAP_MEMORY: (f64, f64) = (1.5, 1.15);
+
 struct Goal {
     workload: &'static str,
     ours: Contender,
@@ -128,6 +157,10 @@ fn all(rows: &[Row]) -> Vec<Goal> {
         ]);
     }
     goals.extend(GOALS.iter().map(goal));
+    for &(workload, ours, against, least, aim) in COLLECTIONS {
+        let goal = goal(&(workload, ours, against, least));
+        goals.push(Goal { aim, ..goal });
+    }
     goals
 }
 
@@ -159,5 +192,24 @@ pub(crate) fn print(rows: &[Row], out: &mut impl Write) -> io::Result<()> {
         }
         writeln!(out)?;
     }
-    Ok(())
+    print_memory(rows, out)
+}
+
+fn print_memory(rows: &[Row], out: &mut impl Write) -> io::Result<()> {
+    let bytes = |who: Contender| {
+        let (row, _) = fastest(rows, "map_count", |row| row.contender == who.label)?;
+        row.bytes
+    };
+    let Some((ours, theirs)) = bytes(who::INSERT_ONLY).zip(bytes(who::PEER_CUCO)) else {
+        return Ok(());
+    };
+    let (ratio, (most, aim)) = (ours as f64 / theirs as f64, MAP_MEMORY);
+    let verdict = |most: f64| if ratio <= most { "met" } else { "MISSED" };
+    writeln!(
+        out,
+        "The map takes {}x the memory of cuCollections: goal {most}x {}; aim {aim}x {}",
+        figure(ratio),
+        verdict(most),
+        verdict(aim).to_lowercase()
+    )
 }

@@ -38,8 +38,15 @@ impl Keys {
 }
 
 fn zipf(locks: u32) -> impl Fn(u32) -> u32 {
+    let rank = zipf_ranks(locks);
+    // An odd factor permutes the locks, so that the hot ones do not share cache lines.
+    move |id| rank(id).wrapping_mul(0x9e37_79b1) & (locks - 1)
+}
+
+/// Draws one of `len` ranks for each id. Rank 0 is the most common.
+pub(crate) fn zipf_ranks(len: u32) -> impl Fn(u32) -> u32 {
     let mut total = 0.0;
-    let cumulative: Vec<f64> = (1..=locks)
+    let cumulative: Vec<f64> = (1..=len)
         .map(|rank| {
             total += f64::from(rank).powf(-ZIPF_EXPONENT);
             total
@@ -47,9 +54,7 @@ fn zipf(locks: u32) -> impl Fn(u32) -> u32 {
         .collect();
     move |id| {
         let point = total * f64::from(hash(id)) / 2_f64.powi(32);
-        let rank = cumulative.partition_point(|&sum| sum <= point) as u32;
-        // An odd factor permutes the locks, so that the hot ones do not share cache lines.
-        rank.wrapping_mul(0x9e37_79b1) & (locks - 1)
+        cumulative.partition_point(|&sum| sum <= point) as u32
     }
 }
 

@@ -1,6 +1,7 @@
 //! The benchmark. `docs/performance.md` has its method and its current figures.
 
 mod check;
+mod collections;
 mod collectives;
 mod contender;
 mod goals;
@@ -25,10 +26,11 @@ use wavelock_host::{Backend, Module};
 use wavelock_suite::{DeviceArgs, Rig};
 
 use crate::{
+    collections::Inputs,
     contender::Contender,
     measure::Trial,
     report::{Outcome, Row},
-    workload::Workload,
+    workload::{Job, Workload},
 };
 
 /// Times wavelock beside other locks, and checks every result.
@@ -165,12 +167,17 @@ fn measure(args: &Args, workloads: Vec<Workload>, table: &mut impl Write) -> Res
             workload
         };
         let keys = workload.keys();
+        let inputs = match workload.job {
+            Job::Collection(task) => Some(Inputs::new(&rig.device, task, workload.ids())?),
+            _ => None,
+        };
         for contender in &workload.contenders {
             let trial = |module| Trial {
                 rig: &rig,
                 module,
                 workload: &workload,
                 keys: &keys,
+                inputs: inputs.as_ref(),
                 contender,
                 quick: args.quick,
             };
@@ -276,7 +283,10 @@ fn entrant<'a>(
     if contender.is_peer() {
         module = peers.ok_or("the peers were not built")?;
         if module.kernels().all(|name| name != kernel) {
-            return Err("NVIDIA only");
+            return Err(match kernel.contains("cuco") {
+                true => "NVIDIA only, with its headers on CPATH",
+                false => "NVIDIA only",
+            });
         }
     }
     let resident = || module.max_resident_workgroups(&kernel, workload.block);

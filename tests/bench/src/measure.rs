@@ -9,6 +9,7 @@ use wavelock_suite::Rig;
 
 use crate::{
     check::check,
+    collections::{self, Inputs},
     contender::Contender,
     workload::{Job, Workload},
 };
@@ -19,7 +20,7 @@ const REPEATS: (usize, usize) = (3, 15);
 /// With `--quick`, a warm-up that takes the whole budget is the only launch.
 const QUICK_REPEATS: (usize, usize) = (1, 5);
 /// Far beyond the slowest peer, which takes a few seconds.
-const DEADLINE: Duration = Duration::from_secs(60);
+pub(crate) const DEADLINE: Duration = Duration::from_secs(60);
 
 /// What one operation cost: a time on a GPU, and counts on the simulator.
 #[derive(Clone, Copy, Debug, Deserialize, Serialize)]
@@ -52,6 +53,8 @@ pub(crate) struct Trial<'a> {
     pub(crate) module: &'a Module,
     pub(crate) workload: &'a Workload,
     pub(crate) keys: &'a [u32],
+    /// Those of a collection's workload.
+    pub(crate) inputs: Option<&'a Inputs>,
     pub(crate) contender: &'a Contender,
     pub(crate) quick: bool,
 }
@@ -113,6 +116,13 @@ impl Trial<'_> {
     /// Launches on fresh memory, and checks the result. A `traced` kernel counts hand-overs in one
     /// more word behind each value.
     fn launch(&self, name: &str, traced: bool) -> Result<Sample> {
+        if let Some(inputs) = self.inputs {
+            return Ok(Sample {
+                report: collections::run(self, inputs)?,
+                unfairness: None,
+                hand_overs: 0,
+            });
+        }
         let Self {
             rig,
             module,

@@ -13,9 +13,11 @@ use wavelock_host::Module;
 use wavelock_suite::Rig;
 
 /// They travel inside the program, which may be the only file on its machine. The first is the root.
-const SOURCES: [(&str, &str); 7] = [
+const SOURCES: [(&str, &str); 9] = [
     ("locks.cu", include_str!("../peers/locks.cu")),
+    ("collections.h", include_str!("../peers/collections.h")),
     ("cub.h", include_str!("../peers/cub.h")),
+    ("cuco.h", include_str!("../peers/cuco.h")),
     ("experts.h", include_str!("../peers/experts.h")),
     ("libcudacxx.h", include_str!("../peers/libcudacxx.h")),
     ("platform.h", include_str!("../peers/platform.h")),
@@ -90,7 +92,11 @@ fn compile(target: &str) -> Result<Vec<u8>> {
 
 fn flags(target: &str) -> Vec<String> {
     if is_nvidia(target) {
-        return vec!["-cubin".into(), format!("-arch={target}")];
+        return vec![
+            "-cubin".into(),
+            "--extended-lambda".into(),
+            format!("-arch={target}"),
+        ];
     }
     let fixed = "-xhip --offload-device-only --no-gpu-bundle-output -nogpulib -nogpuinc \
                  -mcode-object-version=5 -mllvm -amdgpu-scalarize-global-loads=false";

@@ -9,7 +9,12 @@ use std::{
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use crate::{contender::Contender, measure::Cost, workload::Workload};
+use crate::{
+    collections::block_of,
+    contender::Contender,
+    measure::Cost,
+    workload::{Job, Workload},
+};
 
 /// One contender in one workload; a line of `--json`.
 #[derive(Clone, Debug, Deserialize, Serialize)]
@@ -23,6 +28,9 @@ pub(crate) struct Row {
     pub(crate) locks: u32,
     /// What the cost of a launch was divided by.
     pub(crate) operations: u32,
+    /// The memory of a collection.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) bytes: Option<usize>,
     /// Whether it ran, and every launch gave the right result.
     pub(crate) ok: bool,
     #[serde(flatten)]
@@ -53,6 +61,8 @@ impl Row {
             block: workload.block,
             locks: workload.locks,
             operations: workload.units(),
+            bytes: matches!(workload.job, Job::Collection(_))
+                .then(|| block_of(contender, workload).0),
             ok: matches!(outcome, Outcome::Measured(_)),
             outcome,
         }

@@ -1,6 +1,7 @@
 //! What is measured: the workloads, and who competes in each.
 
 use crate::{
+    collections::Task,
     collectives::{Among, Sum},
     contender::{self as who, Contender},
     keys::{self, Keys},
@@ -25,6 +26,8 @@ pub(crate) enum Job {
     Phases,
     /// Sums a value of each thread. The time is for a whole round, and only the last has a reply.
     Sum(Among, Sum),
+    /// One operation on a collection, whose slots are the workload's `locks`.
+    Collection(Task),
 }
 
 impl Job {
@@ -158,6 +161,50 @@ const LIGHT: (u32, u32) = (132, 256);
 const MILLION: (u32, u32) = (4096, 256);
 
 pub(crate) fn all() -> Vec<Workload> {
+    [primitives(), collections()].concat()
+}
+
+fn collections() -> Vec<Workload> {
+    use Task::{Insert, LookUp, Pairs, Pop, Push, Update};
+    /// The workgroups of 256 threads that fill half of 2^25 slots, and 85% of them.
+    const HALF: u32 = 65_536;
+    const MOST: u32 = 111_411;
+
+    let new = |name, task, grid, slots, contenders: &[&[Contender]]| {
+        Workload::new(name, Job::Collection(task), (grid, 256), contenders).locks(slots)
+    };
+    let cuco = [who::PEER_CUCO, who::PEER_CUCO_LINEAR, who::PEER_CUCO_DOUBLE];
+    let map = |name, task, grid, ours| new(name, task, grid, 1 << 25, &[ours, &cuco]);
+    let (counts, lookups) = (&[who::INSERT_ONLY], &[who::FROZEN, who::HASH_MAP]);
+    let records = [who::RECORDS, who::LOCKED_RECORDS, who::PEER_RECORDS];
+    let update = |name, task| new(name, task, 16_384, 1 << 23, &[&records]);
+    let rings = [who::FIFO, who::MUTEX_FIFO, who::PEER_RING];
+    let million = |name, task, contenders| new(name, task, MILLION.0, 1 << 20, &[contenders]);
+    vec![
+        map(
+            "map_count",
+            Insert,
+            HALF,
+            &[who::INSERT_ONLY, who::HASH_MAP],
+        ),
+        map("map_count_zipf", Update { zipf: true }, HALF, counts),
+        map("map_look_up", LookUp { zipf: false }, HALF, lookups),
+        map("map_look_up_zipf", LookUp { zipf: true }, HALF, lookups),
+        map("map_85_count", Insert, MOST, counts),
+        map("map_85_count_zipf", Update { zipf: true }, MOST, counts),
+        map("map_85_look_up", LookUp { zipf: false }, MOST, lookups),
+        map("map_85_look_up_zipf", LookUp { zipf: true }, MOST, lookups),
+        update("map_records_insert", Insert),
+        update("map_records", Update { zipf: false }),
+        update("map_records_zipf", Update { zipf: true }),
+        million("queue_push", Push, &rings),
+        million("queue_pop", Pop, &rings),
+        million("queue_pairs", Pairs, &rings),
+        million("pool", Pairs, &[who::POOL, who::MUTEX_POOL]),
+    ]
+}
+
+fn primitives() -> Vec<Workload> {
     const WORD: Job = Job::Section(1);
     let ours = &[who::WITH, who::COMBINE, who::QUEUE, who::PSEUDO];
     let peers = &[

@@ -5,6 +5,7 @@
 
 #[macro_use]
 mod run;
+pub mod collections;
 pub mod collectives;
 mod keyed;
 mod mutex;
