@@ -1,16 +1,25 @@
-//! A stand-in for `libamdhip64` that runs kernels on the simulator, to test the HIP back end
-//! without a GPU. Put it in `LD_PRELOAD`, in front of the real library.
+//! `wavelock-check`: a stand-in for `libamdhip64` that runs kernels on the simulator, and the
+//! command that runs a program on it. Both are one file, and neither is an API for Rust.
 //!
-//! It keeps the real runtime's sharp edges, as read from the source of `ROCm/clr` and ROCr: launches
-//! are asynchronous, a hung kernel never ends, freeing waits for every kernel, streams share a few
-//! hardware queues, a stack overflow is silent, the occupancy query is wrong both ways, and pointers
-//! and lengths are trusted. It measures no time.
+//! | module | job |
+//! |---|---|
+//! | `command` | runs the program once for each seed, and gives the verdict |
+//! | `loader` | has the dynamic loader take this library for HIP's |
+//! | `journal` | what the library tells the command |
+//! | `runtime` | the GPUs, with their streams, memory and code |
+//! | `api` | the C functions |
+//!
+//! Under the command, the library *checks*: it reports what the simulator finds. Put in
+//! `LD_PRELOAD` by itself, it *imitates* hardware, to test a host's HIP back end. It then keeps the
+//! real runtime's sharp edges, as read from the source of `ROCm/clr` and ROCr: races go unnoticed,
+//! a hung kernel never ends, streams share a few hardware queues, a stack overflow is silent, and
+//! fewer workgroups may fit than the occupancy query says.
 //!
 //! | `HIP_STAND_IN_` | meaning | default |
 //! |---|---|---|
-//! | `GFX` | the machine's GPUs, with commas between | `gfx942` |
-//! | `VERSION` | the HIP release, as `major.minor` | `7.0` |
-//! | `MULTIPROCESSORS` | CUs, or on RDNA, WGPs | `4` |
+//! | `GFX` | the machine's GPUs, with commas between | `gfx942`; when checking, one that suits the program |
+//! | `VERSION` | the HIP release, as `major.minor` | by the library's name, else `7.0` |
+//! | `MULTIPROCESSORS` | CUs, or on RDNA, WGPs | `4`; when checking, room for 512 waves |
 //! | `HOST_ATOMICS` | `0` for a platform without PCIe atomics | `1` |
 //! | `COOPERATIVE` | `0` for a GPU without cooperative launch | `1` |
 //! | `CLOCK_KHZ` | the rate that it claims for the simulator's steady clock | `100000` |
@@ -21,34 +30,18 @@
 //!
 //! | before HIP | it |
 //! |---|---|
-//! | 6.0 | knows neither `HostNativeAtomicSupported` nor the new layout of the properties |
-//! | 6.3 | refuses code objects of version 6 |
-//! | 6.4 | refuses generic targets |
-//! | 7.0 | caps a stack at 16 KiB, counts half of a WGP's room, and aborts the process on a trap |
-//!
-//! Each exported function has the safety contract of the call of its name.
+//! | 6.0 | knows no `HostNativeAtomicSupported`, numbers the types of memory otherwise, and waits for `hipMemset` |
+//! | 6.3 | refuses code objects of version 6, unless it checks |
+//! | 6.4 | refuses generic targets, unless it checks |
+//! | 7.0 | caps a stack at 16 KiB, counts half of a WGP's room, forgets an error at the next call, and aborts on a trap |
 
 #![allow(non_snake_case)]
 
-mod device;
-mod gpu;
-mod memory;
-mod module;
-mod occupancy;
-mod queue;
-mod settings;
-mod status;
-mod stream;
+mod api;
+mod command;
+mod journal;
+mod loader;
+mod runtime;
 
-/// Runs a program with this library in front of its HIP runtime.
-pub fn main() -> std::process::ExitCode {
-    use std::os::unix::process::CommandExt;
-    let mut words = std::env::args_os().skip(1).skip_while(|word| word == "--");
-    let mut program = std::process::Command::new(words.next().unwrap_or_default());
-    let library = std::env::current_exe().expect("the command has a path");
-    eprintln!(
-        "error: {}",
-        program.args(words).env("LD_PRELOAD", library).exec()
-    );
-    2.into()
-}
+#[doc(hidden)]
+pub use command::main;

@@ -34,8 +34,6 @@ pub(super) fn test() -> Result<Outcome> {
     shell::run(host_tests("hip").args(["--test", "cuda"]))?;
     shell::run(
         host_tests("any_backend")
-            // The stand-in runs one batch of kernels at a time.
-            .args(["--", "--test-threads=1"])
             .env("LD_PRELOAD", &stand_in)
             .env("WAVELOCK_BACKEND", "hip"),
     )?;

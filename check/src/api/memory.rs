@@ -1,0 +1,196 @@
+//! Allocating and freeing.
+
+use std::ffi::{c_int, c_uint};
+use std::ptr::NonNull;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use super::copy::{Extent, Pitched};
+use super::properties::PITCH_ALIGNMENT;
+use super::{Out, Stream, call, device, forward};
+use crate::runtime::allocation::{self, Allocation, Kind, allocate};
+use crate::runtime::gpu::{self, Gpu};
+use crate::runtime::outcome::refuse;
+use crate::runtime::status::{Result, Status};
+use crate::runtime::{callback, stream};
+
+/// A `hipMemPool_t`. Only each GPU's default pool exists, and it is the GPU's number plus one.
+type Pool = usize;
+
+/// `hipMemPoolAttrReleaseThreshold`: how much a pool keeps for later. Here it keeps nothing.
+const RELEASE_THRESHOLD: c_int = 4;
+static THRESHOLD: AtomicU64 = AtomicU64::new(0);
+
+#[unsafe(no_mangle)]
+extern "C" fn hipMalloc(out: Out<u64>, bytes: u64) -> Status {
+    call(|| out.set(allocate(gpu::current()?, Kind::Device, bytes, 0)?))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hipExtMallocWithFlags(out: Out<u64>, bytes: u64, flags: c_uint) -> Status {
+    call(|| match flags {
+        0 => out.set(allocate(gpu::current()?, Kind::Device, bytes, flags)?),
+        // Fine-grained, for signals, and uncached: all are coherent with the host and other GPUs.
+        1..=3 => out.set(allocate(gpu::current()?, Kind::Managed, bytes, flags)?),
+        _ => refuse(format_args!("hipExtMallocWithFlags with flags {flags:#x}")),
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hipHostMalloc(out: Out<u64>, bytes: u64, flags: c_uint) -> Status {
+    const COHERENT_AND_NOT: c_uint = 0xC000_0000;
+    call(|| {
+        Status::INVALID_VALUE.unless(flags & COHERENT_AND_NOT != COHERENT_AND_NOT)?;
+        out.set(allocate(gpu::current()?, Kind::Pinned, bytes, flags)?)
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hipMallocManaged(out: Out<u64>, bytes: u64, flags: c_uint) -> Status {
+    call(|| {
+        Status::INVALID_VALUE.unless(bytes > 0 && matches!(flags, 1 | 2))?;
+        out.set(allocate(gpu::current()?, Kind::Managed, bytes, flags)?)
+    })
+}
+
+/// Returns the address and the pitch.
+fn allocate_rows(width: u64, rows: u64) -> Result<(u64, u64)> {
+    let pitch = width.checked_next_multiple_of(PITCH_ALIGNMENT.into());
+    let pitch = pitch.ok_or(Status::INVALID_VALUE)?;
+    let bytes = pitch.saturating_mul(rows);
+    Ok((allocate(gpu::current()?, Kind::Device, bytes, 0)?, pitch))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hipMallocPitch(out: Out<u64>, pitch: Out<u64>, width: u64, height: u64) -> Status {
+    call(|| {
+        let rows = allocate_rows(width, height)?;
+        out.set(rows.0).and(pitch.set(rows.1))
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hipMalloc3D(out: Out<Pitched>, extent: Extent) -> Status {
+    call(|| {
+        let Extent([width, height, depth]) = extent;
+        let (start, pitch) = allocate_rows(width, height.saturating_mul(depth))?;
+        out.set(Pitched {
+            start,
+            pitch,
+            width,
+            height,
+        })
+    })
+}
+
+/// Like HIP, waits for every stream that could be using the memory.
+fn free(allocation: Allocation) -> Result {
+    _ = match allocation.kind {
+        Kind::Device => device::synchronize(allocation.gpu),
+        _ => stream::synchronize(|_| true),
+    };
+    allocation.free()
+}
+
+/// What `hipFree` and its kin take. Null is nothing, and no error.
+fn to_free(address: u64) -> Result<Option<Allocation>> {
+    let found = Allocation::at(address, &[Kind::Device, Kind::Pinned, Kind::Managed]);
+    Status::INVALID_VALUE.unless(found.is_some() || address == 0)?;
+    Ok(found)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hipFree(address: u64) -> Status {
+    call(|| to_free(address)?.map_or(Ok(()), free))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hipHostFree(address: u64) -> Status {
+    call(|| to_free(address)?.map_or(Ok(()), free))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hipMallocAsync(out: Out<u64>, bytes: u64, stream: Stream) -> Status {
+    call(|| out.set(allocate(stream.get()?.gpu, Kind::Device, bytes, 0)?))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hipFreeAsync(address: u64, stream: Stream) -> Status {
+    call(|| match to_free(address)? {
+        Some(allocation) => callback::add(&*stream.get()?, move || _ = allocation.free()),
+        None => Ok(()),
+    })
+}
+
+fn owner(pool: Pool) -> Result<&'static Gpu> {
+    let gpu = gpu::all().get(pool.wrapping_sub(1));
+    gpu.ok_or(Status::INVALID_VALUE)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hipDeviceGetDefaultMemPool(out: Out<Pool>, device: c_int) -> Status {
+    call(|| out.set(gpu::get(device)?.index + 1))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hipMallocFromPoolAsync(out: Out<u64>, bytes: u64, pool: Pool, on: Stream) -> Status {
+    call(|| {
+        on.get()
+            .and_then(|_| out.set(allocate(owner(pool)?, Kind::Device, bytes, 0)?))
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hipMemPoolSetAttribute(pool: Pool, attribute: c_int, value: Option<&u64>) -> Status {
+    call(|| match (owner(pool)?, attribute) {
+        (_, RELEASE_THRESHOLD) => {
+            THRESHOLD.store(*value.ok_or(Status::INVALID_VALUE)?, Relaxed);
+            Ok(())
+        }
+        _ => refuse(format_args!(
+            "hipMemPoolSetAttribute of attribute {attribute}"
+        )),
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hipMemPoolGetAttribute(pool: Pool, attribute: c_int, out: Out<u64>) -> Status {
+    call(|| match (owner(pool)?, attribute) {
+        (_, RELEASE_THRESHOLD) => out.set(THRESHOLD.load(Relaxed)),
+        _ => refuse(format_args!(
+            "hipMemPoolGetAttribute of attribute {attribute}"
+        )),
+    })
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn hipHostRegister(start: *mut u8, bytes: u64, flags: c_uint) -> Status {
+    call(|| {
+        let start = NonNull::new(start).filter(|_| bytes > 0);
+        let start = start.ok_or(Status::INVALID_VALUE)?;
+        // SAFETY: the caller keeps the memory until it has unregistered it.
+        unsafe { allocation::register(gpu::current()?, start, bytes, flags) }
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hipHostUnregister(address: u64) -> Status {
+    call(|| free(Allocation::at(address, &[Kind::Registered]).ok_or(Status::NOT_REGISTERED)?))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hipMemGetInfo(free: Out<u64>, total: Out<u64>) -> Status {
+    call(|| {
+        total.offer(Gpu::MEMORY_BYTES);
+        gpu::current().map(|gpu| free.offer(allocation::free_bytes(gpu)))
+    })
+}
+
+forward! {
+    hipHostAlloc(out: Out<u64>, bytes: u64, flags: c_uint) => hipHostMalloc(out, bytes, flags);
+    hipMallocHost(out: Out<u64>, bytes: u64) => hipHostMalloc(out, bytes, 0);
+    hipMemAllocHost(out: Out<u64>, bytes: u64) => hipHostMalloc(out, bytes, 0);
+    hipFreeHost(address: u64) => hipHostFree(address);
+    hipMemAllocPitch(out: Out<u64>, pitch: Out<u64>, width: u64, height: u64) => hipMallocPitch(out, pitch, width, height);
+    hipDeviceGetMemPool(out: Out<Pool>, device: c_int) => hipDeviceGetDefaultMemPool(out, device);
+    hipMemPoolTrimTo(pool: Pool) => call(|| owner(pool).map(drop));
+}

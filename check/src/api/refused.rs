@@ -1,0 +1,125 @@
+//! The rest of what HIP 5 to 7 exports: mostly graphs, textures, arrays, virtual memory, sharing
+//! between processes, graphics, and the run-time compiler.
+//!
+//! A program that only names one of these still loads. One that calls it is stopped, by that name.
+
+macro_rules! refuse {
+    ($($name:ident)*) => {$(
+        #[unsafe(no_mangle)]
+        extern "C" fn $name() -> ! {
+            crate::runtime::outcome::refuse(stringify!($name))
+        }
+    )*};
+}
+
+refuse! {
+    _Z22hipCreateSurfaceObjectPP13__hip_surfacePK15hipResourceDesc
+    _Z23hipDestroySurfaceObjectP13__hip_surface
+    _Z24hipHccModuleLaunchKernelP18ihipModuleSymbol_tjjjjjjmP12ihipStream_tPPvS4_P11ihipEvent_tS6_
+    __hipGetPCH hipApiName hipArray3DCreate hipArray3DGetDescriptor hipArrayCreate hipArrayDestroy
+    hipArrayGetDescriptor hipArrayGetInfo hipBindTexture hipBindTexture2D hipBindTextureToArray
+    hipBindTextureToMipmappedArray hipConfigureCall hipCreateChannelDesc hipCreateSurfaceObject
+    hipCreateTextureObject hipCtxDisablePeerAccess hipCtxEnablePeerAccess hipCtxGetApiVersion
+    hipCtxGetCacheConfig hipCtxGetFlags hipCtxGetSharedMemConfig hipCtxSetCacheConfig
+    hipCtxSetSharedMemConfig hipDestroyExternalMemory hipDestroyExternalSemaphore
+    hipDestroySurfaceObject hipDestroyTextureObject hipDevResourceGenerateDesc hipDevSmResourceSplit
+    hipDevSmResourceSplitByCount hipDeviceGetByPCIBusId hipDeviceGetDevResource
+    hipDeviceGetExecutionCtx hipDeviceGetGraphMemAttribute hipDeviceGetP2PAttribute
+    hipDeviceGetTexture1DLinearMaxWidth hipDeviceGraphMemTrim hipDevicePrimaryCtxGetState
+    hipDevicePrimaryCtxReset hipDevicePrimaryCtxSetFlags hipDeviceSetGraphMemAttribute
+    hipDeviceSetMemPool hipDrvGraphAddMemFreeNode hipDrvGraphAddMemcpyNode hipDrvGraphAddMemsetNode
+    hipDrvGraphExecMemcpyNodeSetParams hipDrvGraphExecMemsetNodeSetParams
+    hipDrvGraphMemcpyNodeGetParams hipDrvGraphMemcpyNodeSetParams hipDrvLaunchKernelEx
+    hipDrvMemDiscardAndPrefetchBatchAsync hipDrvMemDiscardBatchAsync hipDrvMemcpy2DUnaligned
+    hipDrvMemcpy3D hipDrvMemcpy3DAsync hipDrvPointerGetAttributes hipEnableActivityCallback
+    hipExecutionCtxDestroy hipExecutionCtxGetDevResource hipExecutionCtxGetDevice
+    hipExecutionCtxGetId hipExecutionCtxRecordEvent hipExecutionCtxStreamCreate
+    hipExecutionCtxSynchronize hipExecutionCtxWaitEvent hipExtDisableLogging hipExtEnableLogging
+    hipExtGetLinkTypeAndHopCount hipExtLaunchMultiKernelMultiDevice hipExtSetLoggingParams
+    hipExtStreamCreateWithCUMask hipExtStreamGetCUMask hipExternalMemoryGetMappedBuffer
+    hipExternalMemoryGetMappedMipmappedArray hipFreeArray hipFreeMipmappedArray hipGLGetDevices
+    hipGetChannelDesc hipGetCmdName hipGetDriverEntryPoint hipGetDriverEntryPoint_spt
+    hipGetMipmappedArrayLevel hipGetProcAddress_spt hipGetTextureAlignmentOffset
+    hipGetTextureObjectResourceDesc hipGetTextureObjectResourceViewDesc
+    hipGetTextureObjectTextureDesc hipGetTextureReference hipGraphAddBatchMemOpNode
+    hipGraphAddChildGraphNode hipGraphAddDependencies hipGraphAddEmptyNode
+    hipGraphAddEventRecordNode hipGraphAddEventWaitNode hipGraphAddExternalSemaphoresSignalNode
+    hipGraphAddExternalSemaphoresWaitNode hipGraphAddHostNode hipGraphAddKernelNode
+    hipGraphAddMemAllocNode hipGraphAddMemFreeNode hipGraphAddMemcpyNode hipGraphAddMemcpyNode1D
+    hipGraphAddMemcpyNodeFromSymbol hipGraphAddMemcpyNodeToSymbol hipGraphAddMemsetNode
+    hipGraphAddNode hipGraphBatchMemOpNodeGetParams hipGraphBatchMemOpNodeSetParams
+    hipGraphChildGraphNodeGetGraph hipGraphClone hipGraphCreate hipGraphDebugDotPrint
+    hipGraphDestroy hipGraphDestroyNode hipGraphEventRecordNodeGetEvent
+    hipGraphEventRecordNodeSetEvent hipGraphEventWaitNodeGetEvent hipGraphEventWaitNodeSetEvent
+    hipGraphExecBatchMemOpNodeSetParams hipGraphExecChildGraphNodeSetParams hipGraphExecDestroy
+    hipGraphExecEventRecordNodeSetEvent hipGraphExecEventWaitNodeSetEvent
+    hipGraphExecExternalSemaphoresSignalNodeSetParams
+    hipGraphExecExternalSemaphoresWaitNodeSetParams hipGraphExecGetFlags
+    hipGraphExecHostNodeSetParams hipGraphExecKernelNodeSetParams hipGraphExecMemcpyNodeSetParams
+    hipGraphExecMemcpyNodeSetParams1D hipGraphExecMemcpyNodeSetParamsFromSymbol
+    hipGraphExecMemcpyNodeSetParamsToSymbol hipGraphExecMemsetNodeSetParams
+    hipGraphExecNodeSetParams hipGraphExecUpdate hipGraphExternalSemaphoresSignalNodeGetParams
+    hipGraphExternalSemaphoresSignalNodeSetParams hipGraphExternalSemaphoresWaitNodeGetParams
+    hipGraphExternalSemaphoresWaitNodeSetParams hipGraphGetEdges hipGraphGetNodes
+    hipGraphGetRootNodes hipGraphHostNodeGetParams hipGraphHostNodeSetParams hipGraphInstantiate
+    hipGraphInstantiateWithFlags hipGraphInstantiateWithParams hipGraphKernelNodeCopyAttributes
+    hipGraphKernelNodeGetAttribute hipGraphKernelNodeGetParams hipGraphKernelNodeSetAttribute
+    hipGraphKernelNodeSetParams hipGraphLaunch hipGraphLaunch_spt hipGraphMemAllocNodeGetParams
+    hipGraphMemFreeNodeGetParams hipGraphMemcpyNodeGetParams hipGraphMemcpyNodeSetParams
+    hipGraphMemcpyNodeSetParams1D hipGraphMemcpyNodeSetParamsFromSymbol
+    hipGraphMemcpyNodeSetParamsToSymbol hipGraphMemsetNodeGetParams hipGraphMemsetNodeSetParams
+    hipGraphNodeFindInClone hipGraphNodeGetDependencies hipGraphNodeGetDependentNodes
+    hipGraphNodeGetEnabled hipGraphNodeGetType hipGraphNodeSetEnabled hipGraphNodeSetParams
+    hipGraphReleaseUserObject hipGraphRemoveDependencies hipGraphRetainUserObject hipGraphUpload
+    hipGraphicsGLRegisterBuffer hipGraphicsGLRegisterImage hipGraphicsMapResources
+    hipGraphicsResourceGetMappedPointer hipGraphicsSubResourceGetMappedArray
+    hipGraphicsUnmapResources hipGraphicsUnregisterResource hipGreenCtxCreate
+    hipHccModuleLaunchKernel hipImportExternalMemory hipImportExternalSemaphore
+    hipInitActivityCallback hipIpcCloseMemHandle hipIpcGetEventHandle hipIpcGetMemHandle
+    hipIpcOpenEventHandle hipIpcOpenMemHandle hipKernelGetAttribute hipKernelGetFunction
+    hipKernelGetLibrary hipKernelGetName hipKernelGetParamInfo hipKernelNameRef
+    hipKernelNameRefByPtr hipKernelSetAttribute hipLaunchByPtr hipLaunchCooperativeKernelMultiDevice
+    hipLibraryEnumerateKernels hipLibraryGetGlobal hipLibraryGetKernel hipLibraryGetKernelCount
+    hipLibraryGetManaged hipLibraryLoadData hipLibraryLoadFromFile hipLibraryUnload hipLinkAddData
+    hipLinkAddFile hipLinkComplete hipLinkCreate hipLinkDestroy hipMalloc3DArray hipMallocArray
+    hipMallocMipmappedArray hipMemAddressFree hipMemAddressReserve hipMemAdvise_v2 hipMemCreate
+    hipMemDiscardAndPrefetchBatchAsync hipMemDiscardBatchAsync hipMemExportToShareableHandle
+    hipMemGetAccess hipMemGetAllocationGranularity hipMemGetAllocationPropertiesFromHandle
+    hipMemGetHandleForAddressRange hipMemGetMemPool hipMemImportFromShareableHandle hipMemMap
+    hipMemMapArrayAsync hipMemPoolCreate hipMemPoolDestroy hipMemPoolExportPointer
+    hipMemPoolExportToShareableHandle hipMemPoolGetAccess hipMemPoolImportFromShareableHandle
+    hipMemPoolImportPointer hipMemPoolSetAccess hipMemPrefetchAsync_v2 hipMemPrefetchBatchAsync
+    hipMemRangeGetAttribute hipMemRangeGetAttributes hipMemRelease hipMemRetainAllocationHandle
+    hipMemSetAccess hipMemSetMemPool hipMemUnmap hipMemcpy2DArrayToArray hipMemcpy2DFromArray
+    hipMemcpy2DFromArrayAsync hipMemcpy2DFromArrayAsync_spt hipMemcpy2DFromArray_spt
+    hipMemcpy2DToArray hipMemcpy2DToArrayAsync hipMemcpy2DToArrayAsync_spt hipMemcpy2DToArray_spt
+    hipMemcpy3DBatchAsync hipMemcpy3DPeer hipMemcpy3DPeerAsync hipMemcpyAtoA hipMemcpyAtoD
+    hipMemcpyAtoH hipMemcpyAtoHAsync hipMemcpyBatchAsync hipMemcpyDtoA hipMemcpyFromArray
+    hipMemcpyFromArray_spt hipMemcpyHtoA hipMemcpyHtoAAsync hipMemcpyParam2D hipMemcpyParam2DAsync
+    hipMemcpyToArray hipMemsetD2D16 hipMemsetD2D16Async hipMemsetD2D32 hipMemsetD2D32Async
+    hipMemsetD2D8 hipMemsetD2D8Async hipMipmappedArrayCreate hipMipmappedArrayDestroy
+    hipMipmappedArrayGetLevel hipMipmappedArrayGetMemoryRequirements hipModuleGetFunctionCount
+    hipModuleGetTexRef hipModuleLaunchCooperativeKernelMultiDevice hipModuleLoadFatBinary
+    hipOccupancyAvailableDynamicSMemPerBlock hipOccupancyMaxActiveClusters
+    hipOccupancyMaxPotentialClusterSize hipPointerSetAttribute hipRegisterActivityCallback
+    hipRegisterApiCallback hipRegisterTracerCallback hipRemoveActivityCallback hipRemoveApiCallback
+    hipSetValidDevices hipSetupArgument hipSignalExternalSemaphoresAsync hipStreamBatchMemOp
+    hipStreamBeginCapture hipStreamBeginCaptureToGraph hipStreamBeginCapture_spt
+    hipStreamCopyAttributes hipStreamEndCapture hipStreamEndCapture_spt hipStreamGetAttribute
+    hipStreamGetDevResource hipStreamGetId hipStreamSetAttribute hipStreamUpdateCaptureDependencies
+    hipStreamWaitValue32 hipStreamWaitValue64 hipTexObjectCreate hipTexObjectDestroy
+    hipTexObjectGetResourceDesc hipTexObjectGetResourceViewDesc hipTexObjectGetTextureDesc
+    hipTexRefGetAddress hipTexRefGetAddressMode hipTexRefGetArray hipTexRefGetBorderColor
+    hipTexRefGetFilterMode hipTexRefGetFlags hipTexRefGetFormat hipTexRefGetMaxAnisotropy
+    hipTexRefGetMipMappedArray hipTexRefGetMipmapFilterMode hipTexRefGetMipmapLevelBias
+    hipTexRefGetMipmapLevelClamp hipTexRefSetAddress hipTexRefSetAddress2D hipTexRefSetAddressMode
+    hipTexRefSetArray hipTexRefSetBorderColor hipTexRefSetFilterMode hipTexRefSetFlags
+    hipTexRefSetFormat hipTexRefSetMaxAnisotropy hipTexRefSetMipmapFilterMode
+    hipTexRefSetMipmapLevelBias hipTexRefSetMipmapLevelClamp hipTexRefSetMipmappedArray
+    hipUnbindTexture hipUserObjectCreate hipUserObjectRelease hipUserObjectRetain
+    hipWaitExternalSemaphoresAsync hiprtcAddNameExpression hiprtcCompileProgram hiprtcCreateProgram
+    hiprtcDestroyProgram hiprtcGetBitcode hiprtcGetBitcodeSize hiprtcGetCode hiprtcGetCodeSize
+    hiprtcGetErrorString hiprtcGetLoweredName hiprtcGetProgramLog hiprtcGetProgramLogSize
+    hiprtcLinkAddData hiprtcLinkAddFile hiprtcLinkComplete hiprtcLinkCreate hiprtcLinkDestroy
+    hiprtcVersion
+}
