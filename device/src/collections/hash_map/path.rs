@@ -4,7 +4,7 @@ use core::hash::{Hash, Hasher};
 
 /// The slots of a group: one trip to memory, if they are of eight bytes.
 pub(super) const GROUP: u32 = 8;
-/// The most groups on a path, which bounds what a full map costs.
+/// The most groups on a path, which bounds what a full map costs, and the counts in its headers.
 const MAX_GROUPS: u32 = 512;
 
 /// A place on the way through a table. It visits all the slots of a group and then jumps to another,
@@ -44,6 +44,12 @@ impl Path {
     #[inline(always)]
     pub(super) fn group(&self) -> u32 {
         self.group
+    }
+
+    /// A number below `classes`, from other bits of the hash than the group is.
+    #[inline(always)]
+    pub(super) fn class(&self, classes: u32) -> u32 {
+        scale(self.hash << 24, classes)
     }
 
     /// The order within a group finishes one half before it touches the other.

@@ -3,6 +3,9 @@
 //! It is open addressing in groups of slots. Each group counts the keys that went past it because it
 //! was full, as in Folly's F14, and a search ends at a group that none did. A removal takes its key
 //! out of those counts, so that it leaves no trace outside its own group.
+//!
+//! In a nearly full table whose keys come and go, some key has gone past almost every group. So the
+//! keys are also counted in three classes, and a search looks only at its own.
 
 use core::{alloc::Layout, hash::Hash, marker::PhantomData, mem, ops::ControlFlow, ptr::NonNull};
 
@@ -18,8 +21,17 @@ use crate::{
 
 /// In a group's header: a writer is at work on a key whose path starts here.
 pub(super) const LOCKED: u32 = 1;
-/// The rest of the header counts the keys that went past.
-const ONE_KEY: u32 = 2;
+/// The next 19 bits count the keys that went past. That is enough for all the slots of the paths that
+/// go on from one group, which have at most 29 different strides.
+const ONE_KEY: u32 = 1 << 1;
+/// Some of these bits are set if that count is 16 or more. Those of the classes may have overflowed then.
+const MANY_KEYS: u32 = (1 << 20) - 16 * ONE_KEY;
+
+/// The top 12 bits have a count for each class. This is 1 in that of `path`.
+#[inline(always)]
+fn one_of_class(path: &Path) -> u32 {
+    1 << (20 + 4 * path.class(3))
+}
 
 /// All the slots, and then a header for each group.
 ///
@@ -174,11 +186,12 @@ impl<'a, K: DeviceData + Copy, V: DeviceData> Table<'a, K, V> {
         }
     }
 
-    /// Whether no key that has been counted lies beyond this slot of `path`.
+    /// Whether no key of its class that has been counted lies beyond this slot of `path`.
     #[inline(always)]
     pub(super) fn is_last(&self, path: &Path) -> bool {
+        let ours = MANY_KEYS | (15 * one_of_class(path));
         // SAFETY: it is on a path.
-        path.is_leaving_group() && unsafe { self.header(path.group()) }.load(Relaxed) < ONE_KEY
+        path.is_leaving_group() && unsafe { self.header(path.group()) }.load(Relaxed) & ours == 0
     }
 
     /// Reserves the first free slot for a key that the table lacks.
@@ -200,17 +213,18 @@ impl<'a, K: DeviceData + Copy, V: DeviceData> Table<'a, K, V> {
     /// Counts the key in `slot` as having gone past the groups before it.
     #[inline(always)]
     pub(super) fn count_in(&self, sought: Sought, slot: u32) {
-        self.add_to_counts(sought, slot, ONE_KEY);
+        self.add_to_counts(sought, slot, 1);
     }
 
     /// Undoes [`count_in`](Self::count_in).
     #[inline(always)]
     pub(super) fn count_out(&self, sought: Sought, slot: u32) {
-        self.add_to_counts(sought, slot, ONE_KEY.wrapping_neg());
+        self.add_to_counts(sought, slot, 1_u32.wrapping_neg());
     }
 
     #[inline(always)]
-    fn add_to_counts(&self, sought: Sought, slot: u32, change: u32) {
+    fn add_to_counts(&self, sought: Sought, slot: u32, keys: u32) {
+        let change = keys.wrapping_mul(ONE_KEY + one_of_class(&sought.path));
         sought.path.for_groups_before(
             slot,
             // SAFETY: it is on a path.
@@ -247,5 +261,68 @@ impl<'a, K: DeviceData + Copy, V: DeviceData> Table<'a, K, V> {
             };
             other.reserve(sought).map(copy).is_some()
         })
+    }
+}
+
+#[cfg(all(test, not(loom)))]
+mod tests {
+    extern crate std;
+
+    use std::{alloc, vec::Vec};
+
+    use super::{super::HashMap, *};
+
+    const CAPACITY: usize = 2000;
+
+    /// The mean number of groups that are searched for an absent key, after each of `rounds` in which
+    /// as many keys are replaced as the map has. The last figure is for the map with all removed.
+    fn groups_searched(len: usize, rounds: usize) -> Vec<f64> {
+        let layout = Table::<u32, u32>::layout(CAPACITY).unwrap();
+        // SAFETY: the block is zeroed, and outlives the table.
+        let table = unsafe {
+            let block = NonNull::new(alloc::alloc_zeroed(layout)).unwrap();
+            Table::<u32, u32>::from_raw(block, CAPACITY)
+        };
+        let measure = || {
+            let mut slots = 0;
+            for absent in 1 << 30..(1 << 30) + 2000 {
+                table.search::<()>(table.seek(&absent), |_, _| {
+                    slots += 1;
+                    ControlFlow::Continue(())
+                });
+            }
+            f64::from(slots) / f64::from(2000 * GROUP)
+        };
+        let (map, mut random) = (HashMap { table }, fastrand::Rng::with_seed(1));
+        let mut keys = (0..).inspect(|&key| assert_eq!(map.insert(key, 0), Ok(None)));
+        let mut present = Vec::from_iter(keys.by_ref().take(len));
+        let mut figures = Vec::from([measure()]);
+        for _ in 0..rounds {
+            for _ in 0..len {
+                let key = &mut present[random.usize(..len)];
+                assert_eq!(map.remove(key), Some(0));
+                *key = keys.next().unwrap();
+            }
+            figures.push(measure());
+        }
+        present.iter().for_each(|key| _ = map.remove(key));
+        figures.push(measure());
+        // SAFETY: it was allocated so, and is not used again.
+        unsafe { alloc::dealloc(table.slots.as_ptr(), layout) };
+        figures
+    }
+
+    /// With tombstones, each of these would rise until a search took in all 283 groups.
+    #[test]
+    fn removal_does_not_wear_the_table_out() {
+        for (len, most) in [
+            (CAPACITY / 2, 1.1),
+            (CAPACITY * 3 / 4, 1.5),
+            (CAPACITY, 10.0),
+        ] {
+            let means = groups_searched(len, 20);
+            assert!(means.iter().all(|&mean| mean < most), "{len}: {means:.2?}");
+            assert_eq!(means.last(), Some(&1.0), "{len}");
+        }
     }
 }
