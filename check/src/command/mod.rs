@@ -52,8 +52,9 @@ struct Cli {
 /// What `main.rs` calls. It says there why this must not be inlined.
 #[inline(never)]
 pub fn main() -> ExitCode {
-    Cli::parse().check().unwrap_or_else(|error| {
-        say(format_args!("error: {error:#}"));
+    let cli = Cli::parse();
+    cli.check().unwrap_or_else(|error| {
+        cli.report(&Run::never_made(format!("{error:#}")), cli.seed);
         ExitCode::from(2)
     })
 }
@@ -91,11 +92,7 @@ impl Cli {
             };
             let run = Run::new(self, &request, &input, &mut said)?;
             (launches, gpus) = (launches + run.launches, run.gpus.join(", "));
-            if self.json {
-                say(self.line(&run, seed));
-            } else {
-                self.explain(&run, seed);
-            }
+            self.report(&run, seed);
             if run.exit_code() != 0 {
                 return Ok(run.exit_code().into());
             }
@@ -121,13 +118,16 @@ impl Cli {
             "findings": run.findings,
             "warnings": run.warnings,
             "error": run.error,
-            "status": run.status.code(),
+            "status": run.status.and_then(|status| status.code()),
             "launches": run.launches,
             "instructions": run.instructions,
         })
     }
 
-    fn explain(&self, run: &Run, seed: u64) {
+    fn report(&self, run: &Run, seed: u64) {
+        if self.json {
+            return say(self.line(run, seed));
+        }
         let gpus = run.gpus.join(",");
         if let Some(error) = &run.error {
             let launched = run.launches > 0 && self.seeds > 1;

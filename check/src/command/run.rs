@@ -38,7 +38,7 @@ pub(super) struct Run {
     pub(super) warnings: BTreeSet<String>,
     /// Why the run cannot count as clean, apart from its findings.
     pub(super) error: Option<String>,
-    pub(super) status: ExitStatus,
+    pub(super) status: Option<ExitStatus>,
     /// Those that have ended.
     pub(super) launches: u64,
     pub(super) instructions: u64,
@@ -61,7 +61,7 @@ impl Run {
         input.feed(&mut child);
 
         let (mut run, mut line) = (Self::default(), Vec::new());
-        run.status = loop {
+        let status = loop {
             let status = child.try_wait()?;
             while journal.read_until(b'\n', &mut line)? > 0 && line.ends_with(b"\n") {
                 let entry = serde_json::from_slice(&line).context("the journal is damaged")?;
@@ -74,11 +74,19 @@ impl Run {
             }
             thread::sleep(READ_INTERVAL);
         };
+        run.status = Some(status);
         run.error = run
             .error
             .take()
-            .or_else(|| run.failure(&program.to_string()));
+            .or_else(|| run.failure(status, &program.to_string()));
         Ok(run)
+    }
+
+    pub(super) fn never_made(error: String) -> Self {
+        Self {
+            error: Some(error),
+            ..Self::default()
+        }
     }
 
     pub(super) fn exit_code(&self) -> u8 {
@@ -115,16 +123,13 @@ impl Run {
     }
 
     /// After a finding, the program has been stopped or may well have gone wrong.
-    fn failure(&self, program: &str) -> Option<String> {
+    fn failure(&self, status: ExitStatus, program: &str) -> Option<String> {
         Some(if !self.findings.is_empty() {
             return None;
         } else if signals::has_come() {
             "the check was interrupted".to_owned()
-        } else if !self.status.success() {
-            format!(
-                "`{program}` failed by itself ({}), with no finding until then",
-                self.status
-            )
+        } else if !status.success() {
+            format!("`{program}` failed by itself ({status}), with no finding until then")
         } else if self.gpus.is_empty() {
             format!(
                 "`{program}` never called HIP, so nothing was checked; it must use libamdhip64 as \

@@ -10,7 +10,7 @@ use crate::toolchain;
 
 pub(super) fn unit() -> Result<Outcome> {
     let mut tests = cargo(
-        "test --quiet --workspace --exclude codegen-tests --exclude embedding-tests --no-fail-fast",
+        "test --quiet --workspace --exclude check-tests --exclude codegen-tests --exclude embedding-tests --no-fail-fast",
     );
     shell::run(tests.env("RUSTDOC", shell::root().join("xtask/rustdoc")))?;
     Ok(Outcome::Passed)

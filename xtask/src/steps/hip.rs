@@ -1,5 +1,7 @@
 //! The step that tests the HIP back end without an AMD GPU.
 
+use std::path::PathBuf;
+
 use anyhow::Result;
 use wavelock_build::Target;
 
@@ -17,11 +19,7 @@ pub(super) fn test() -> Result<Outcome> {
             "ROCm was not found; `.ci/install-hip` installs enough of it".into(),
         ));
     };
-    // With the host, the simulator gets the same features as below, and is compiled once.
-    shell::run(&mut shell::cargo(
-        "build --quiet --package wavelock-check --package wavelock-host",
-    ))?;
-    let stand_in = shell::target_dir().join("debug/wavelock-check");
+    let stand_in = build_stand_in()?;
     let host_tests = |name: &str| {
         let mut cargo =
             shell::cargo("test --quiet --package host-tests --features hip,cuda --test");
@@ -56,4 +54,13 @@ pub(super) fn test() -> Result<Outcome> {
         },
     )?;
     Ok(Outcome::Passed)
+}
+
+/// Builds `wavelock-check`, which is also the stand-in, and returns its path.
+pub(super) fn build_stand_in() -> Result<PathBuf> {
+    // With the host, the simulator gets the same features as in its tests, and is compiled once.
+    shell::run(&mut shell::cargo(
+        "build --quiet --package wavelock-check --package wavelock-host",
+    ))?;
+    Ok(shell::target_dir().join("debug/wavelock-check"))
 }

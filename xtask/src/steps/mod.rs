@@ -1,6 +1,7 @@
 //! `cargo xtask test`: every check, as named steps.
 
 mod cargo_tests;
+mod check;
 mod hip;
 mod lints;
 mod outcome;
@@ -39,6 +40,7 @@ const STEPS: &[Step] = &[
     Step { name: "mutation", about: "without any one fence of the device crate, the suite fails", run: runs::mutation },
     Step { name: "bench", about: "each row of the benchmark, in miniature on the simulator", run: runs::bench },
     Step { name: "hip", about: "the HIP back end, on the real runtime and on its stand-in", run: hip::test },
+    Step { name: "check", about: "wavelock-check on HIP programs, clean and with planted bugs", run: check::test },
     Step { name: "gpu", about: "the suite on this machine's AMD GPU", run: runs::gpu },
     Step { name: "examples", about: "each example, on stable Rust", run: projects::examples },
     Step { name: "embedding", about: "projects outside the checkout: build scripts, packages, git, cargo install", run: projects::embedding },

@@ -1,0 +1,91 @@
+//! Each mistake is found at its line, and is gone once it is mended.
+
+use crate::program::{self, BUGS};
+use crate::verdict::{Verdict, check, line_of};
+
+#[track_caller]
+fn assert_finds(case: &str, words: &str, comment: &str) -> Verdict {
+    check("--seeds 3", &BUGS, &[case, "mended"]).is_clean();
+    let parts = [
+        words,
+        &line_of("bugs.hip", comment),
+        "replay with --gfx gfx942 --seed 7",
+    ];
+    check("--seed 7", &BUGS, &[case]).is(1, &parts)
+}
+
+#[test]
+fn a_race_is_reported_once_and_the_program_goes_on() {
+    let verdict = assert_finds("missing_barrier", "stale read", "reads the tile");
+    assert_eq!(
+        verdict.err.matches("= seed: 7\n").count(),
+        1,
+        "{}",
+        verdict.err
+    );
+    assert_eq!(verdict.out, "the end\n");
+}
+
+#[test]
+fn a_launch_that_nobody_waits_for_is_checked() {
+    assert_finds(
+        "overrun_that_nobody_waits_for",
+        "out of bounds",
+        "increments",
+    );
+}
+
+#[test]
+fn a_hang_is_explained() {
+    assert_finds(
+        "lock_within_a_wave",
+        "lanes waiting on their own wave",
+        "spins",
+    );
+}
+
+#[test]
+fn an_event_orders_two_streams() {
+    assert_finds("missing_event", "different streams", "increments");
+}
+
+#[test]
+fn the_null_stream_orders_only_blocking_streams() {
+    assert_finds(
+        "stream_that_ignores_the_null_stream",
+        "different streams",
+        "increments",
+    );
+}
+
+#[test]
+fn a_thread_s_own_stream_orders_nothing() {
+    check("", &BUGS, &["default_stream"]).is_clean();
+    // It has no code for the usual GPU either.
+    let flags = "-c --offload-arch=gfx1030 -fgpu-default-stream=per-thread";
+    let object = program::compile("bugs", "per-thread.o", flags);
+    let program = program::link("per-thread", &object, &program::hip_6());
+    check("", &program, &["default_stream"]).is(1, &["different streams", "--gfx gfx1030"]);
+}
+
+#[test]
+fn memory_is_freed_in_the_order_of_its_stream() {
+    assert_finds("freed_too_soon", "outside every allocation", "increments");
+}
+
+#[test]
+fn a_failed_assertion_is_reported_after_what_was_printed() {
+    let verdict = assert_finds("failed_assertion", "failed assertion", "asserts");
+    assert_eq!(verdict.out, "before\nthread 0 of one\n");
+}
+
+#[test]
+fn grid_sync_needs_a_cooperative_launch() {
+    assert_finds("grid_sync_in_a_plain_launch", "not cooperative", "syncs");
+}
+
+#[test]
+fn what_is_not_supported_is_refused_by_name() {
+    check("", &BUGS, &["graph"]).is(2, &["hipGraphCreate"]);
+    check("", &BUGS, &["device_malloc"]).is(2, &["`malloc`"]);
+}
