@@ -2,6 +2,7 @@
 
 #![no_std]
 
+pub mod collections;
 pub mod mismatched;
 pub mod names;
 pub mod params;

@@ -2,6 +2,7 @@
 
 mod buffers;
 mod checks;
+mod collections;
 mod foreign;
 mod gpus;
 mod launching;
