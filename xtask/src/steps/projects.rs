@@ -22,7 +22,9 @@ pub(super) fn examples() -> Result<Outcome> {
         let run =
             |cargo: &mut Command| shell::run_quietly(cargo.current_dir(&project).envs(settings));
         let input = project.ends_with("word-count").then_some("src/main.rs");
-        run(stable::cargo("run --").args(input))?;
+        if project.join("src/main.rs").exists() {
+            run(stable::cargo("run --").args(input))?;
+        }
         run(&mut stable::cargo("test"))?;
         run(&mut stable::cargo(
             "clippy --workspace --all-targets -- -D warnings",

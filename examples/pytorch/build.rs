@@ -1,0 +1,3 @@
+fn main() {
+    wavelock_build::Kernels::new("kernels").embed();
+}
