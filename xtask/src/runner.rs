@@ -16,15 +16,19 @@ use crate::{kernels, shell, toolchain};
 pub(crate) struct Runner {
     package: &'static str,
     kernels: &'static str,
+    /// The packages whose host code it times on a GPU, which the `dev` profile does not optimise.
+    timed: &'static [&'static str],
 }
 
 pub(crate) const SUITE: Runner = Runner {
     package: "wavelock-suite",
     kernels: "tests/suite/kernels",
+    timed: &[],
 };
 pub(crate) const BENCH: Runner = Runner {
     package: "wavelock-bench",
     kernels: "tests/bench/kernels",
+    timed: &["wavelock", "wavelock-host", "bench-kernels"],
 };
 
 impl Runner {
@@ -87,6 +91,11 @@ impl Runner {
         cargo.arg(self.package);
         if backend != Backend::Sim {
             cargo.args(["--features", &backend.to_string()]);
+            for package in self.timed {
+                for setting in ["opt-level=3", "debug-assertions=false"] {
+                    cargo.arg(format!("--config=profile.dev.package.{package}.{setting}"));
+                }
+            }
         }
         if !embedded.is_empty() {
             cargo.env("WAVELOCK_SUITE_EMBED", env::join_paths(embedded)?);

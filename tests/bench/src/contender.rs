@@ -89,6 +89,9 @@ pub(crate) const MUTEX_READS: C = C::new::<TicketLock>("Mutex", "mutex_reads");
 pub(crate) const WITH_BOTH: C = C::new::<TicketLock>("with_both", "transfer");
 pub(crate) const COLLECTIVE: C = C::new::<()>("reduce or scan", "our");
 
+pub(crate) const QUEUED: C = C::new::<()>("typed, on a Stream", "tick");
+pub(crate) const RUNTIME: C = C::new::<()>("the runtime's own call", "tick");
+
 pub(crate) const PEER_BINARY: C = C::new::<u64>("libcu++ binary_semaphore", "peer_binary");
 pub(crate) const PEER_SPIN: C = C::new::<u64>("per-thread spin lock", "peer_spin");
 pub(crate) const PEER_TICKET: C = C::new::<u64>("per-thread ticket lock", "peer_ticket");

@@ -78,6 +78,7 @@ const GOALS: &[(&str, Contender, Against, f64)] = &[
     ("workgroup_reduce", who::COLLECTIVE, BestPeer, 0.95),
     ("workgroup_reduce_f32", who::COLLECTIVE, BestPeer, 0.95),
     ("workgroup_scan", who::COLLECTIVE, BestPeer, 0.95),
+    ("queued_launch", who::QUEUED, Rival(who::RUNTIME), 1.0 / 1.2),
 ];
 
 /// The same for the collections, with what each aims for.

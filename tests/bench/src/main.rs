@@ -7,6 +7,7 @@ mod contender;
 mod goals;
 mod headline;
 mod keys;
+mod launches;
 mod measure;
 mod peers;
 mod plot;
@@ -172,6 +173,12 @@ fn measure(args: &Args, workloads: Vec<Workload>, table: &mut impl Write) -> Res
             _ => None,
         };
         for contender in &workload.contenders {
+            if workload.name == launches::WORKLOAD {
+                let outcome = launches::measure(&rig, &args.device, &workload, contender);
+                let row = Row::new(rig.to_string(), &workload, contender, outcome);
+                record(row, &mut rows, args, table)?;
+                continue;
+            }
             let trial = |module| Trial {
                 rig: &rig,
                 module,

@@ -5,6 +5,7 @@ use crate::{
     collectives::{Among, Sum},
     contender::{self as who, Contender},
     keys::{self, Keys},
+    launches,
 };
 
 /// What the operations do, which decides how they are checked.
@@ -356,5 +357,12 @@ fn primitives() -> Vec<Workload> {
         sum("workgroup_reduce", Among::Workgroup, Sum::Total),
         sum("workgroup_reduce_f32", Among::Workgroup, Sum::FloatTotal),
         sum("workgroup_scan", Among::Workgroup, Sum::Exclusive),
+        new(
+            launches::WORKLOAD,
+            Job::Slots,
+            (1, 1),
+            &[&[who::QUEUED, who::RUNTIME]],
+        )
+        .rounds(10_000),
     ]
 }

@@ -8,7 +8,7 @@ use wavelock_host::{Backend, Code, Device, Module, Options};
 use wavelock_sim::CodeObject;
 
 /// What `cargo xtask dist` put into this program.
-const EMBEDDED: Code<'static> = wavelock_host::kernels!();
+pub const EMBEDDED: Code<'static> = wavelock_host::kernels!();
 
 /// The command-line options that choose a device and its code.
 #[derive(Clone, Debug, clap::Args)]

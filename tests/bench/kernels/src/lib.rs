@@ -17,3 +17,9 @@ pub mod work;
 pub fn touch(cells: wavelock::grid::StrideMut<'_, u64>) {
     cells.for_each(|(_, word)| *word = 0);
 }
+
+/// Adds one of `steps` to the total, which is next to no work.
+#[wavelock::kernel]
+pub fn tick(total: &wavelock::atomic::Atomic<u32>, steps: &[u32], index: usize) {
+    total.fetch_add(steps[index], wavelock::atomic::Ordering::Relaxed);
+}
