@@ -126,8 +126,12 @@ impl Queues {
 
     /// Never takes the pool's last queue, so that a launch of one kernel can always run.
     pub(super) fn keep(&self, driver: &dyn Driver) -> Result<Kept> {
-        let mut pool = lock(&self.pool);
-        if pool.lent + 1 >= driver.scheduling().queues {
+        let (mut pool, limit) = (lock(&self.pool), driver.scheduling().queues);
+        if pool.lent + 1 >= limit {
+            // The runtime gives its queues to the first streams, which must be the pool's.
+            while pool.lent + pool.idle.len() < limit {
+                pool.idle.push(Queue::new(driver)?);
+            }
             let idle = pool.idle_extras.pop();
             return Ok(Kept::Extra(
                 idle.map_or_else(|| driver.create_stream(), Ok)?,
