@@ -1,5 +1,7 @@
 //! Kernels of two modules, together.
 
+use std::time::Duration;
+
 use host_tests::{assert_says, assert_works, device, kernels, own_code};
 use wavelock_host::{Launch, Result, Shape};
 
@@ -39,13 +41,16 @@ fn one_stream_runs_kernels_of_two_modules_with_their_own_statics() -> Result<()>
 fn a_panic_under_a_lock_ends_the_waiters_of_the_other_module() -> Result<()> {
     let device = device();
     let other = device.load(own_code(&device))?;
-    let (input, mut stream) = (device.buffer(&[1; 100])?, device.stream()?);
+    // A deadline would end the waiters too.
+    let mut stream = device.stream()?.deadline(Duration::MAX);
+    let input = device.buffer(&[1; 100])?;
     let place = format!("lib.rs:{}", kernels::ADD_AT_LINE);
 
     let total = device.zeroed_object()?;
     let both = Launch::new(kernels::sum(&total, &input, 1), SHAPE);
     let both = both.alongside_from(&other, kernels::add_at(&total, &input, 100), SHAPE);
-    assert_says(device.run(both), &["`add_at`", "panicked", &place]);
+    let result = device.run(both.deadline(Duration::MAX));
+    assert_says(result, &["`add_at`", "panicked", &place]);
 
     let total = device.zeroed_object()?;
     stream.launch_from(&other, kernels::add_at(&total, &input, 100), SHAPE)?;

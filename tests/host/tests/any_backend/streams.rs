@@ -127,7 +127,10 @@ fn a_slice_that_was_swapped_out_of_its_borrow_cannot_alias_in_one_call() -> Resu
 fn memory_and_modules_outlive_their_owners_until_the_wait() -> Result<()> {
     let device = device();
     let (mut stream, mut out) = (device.stream()?, device.zeroed_buffer(64)?);
-    stream.launch(kernels::step(&device.buffer(&[2; 64]).unwrap(), &mut out, 1), WAVE)?;
+    stream.launch(
+        kernels::step(&device.buffer(&[2; 64]).unwrap(), &mut out, 1),
+        WAVE,
+    )?;
     // If the input had been freed, this could take its place.
     let _next = device.buffer(&[1000; 64])?;
     drop(device);
@@ -168,18 +171,20 @@ fn a_forgotten_stream_keeps_its_memory_from_everyone() {
 }
 
 #[test]
-fn two_streams_and_a_launch_overlap() -> Result<()> {
-    let device = device();
-    let roll = device.zeroed_object()?;
-    let mut streams = [device.stream()?, device.stream()?];
-    // None of the three ends before the others have started.
-    for stream in &mut streams {
-        stream.launch(kernels::roll_call(&roll, 3), WAVE)?;
-    }
-    device.launch(kernels::roll_call(&roll, 3), WAVE)?;
-    streams.iter_mut().try_for_each(|stream| stream.wait())?;
-    assert_eq!(roll.read()?.into_inner(), 3);
-    Ok(())
+fn two_streams_and_a_launch_overlap() {
+    // On HIP, other tests could leave it too few hardware queues.
+    host_tests::in_child(&[], || {
+        let device = device();
+        let roll = device.zeroed_object().unwrap();
+        let mut streams = [(); 2].map(|()| device.stream().unwrap());
+        // None of the three ends before the others have started.
+        for stream in &mut streams {
+            stream.launch(kernels::roll_call(&roll, 3), WAVE).unwrap();
+        }
+        device.launch(kernels::roll_call(&roll, 3), WAVE).unwrap();
+        streams.iter_mut().for_each(|it| it.wait().unwrap());
+        assert_eq!(roll.read().unwrap().into_inner(), 3);
+    });
 }
 
 #[test]

@@ -1,5 +1,7 @@
 //! The HIP back end, linked against the real runtime. `cargo xtask test hip` runs this.
 
+mod sharing;
+
 use std::path::Path;
 use std::sync::mpsc;
 use std::time::Duration;
