@@ -20,6 +20,15 @@ pub(crate) struct Runner {
     timed: &'static [&'static str],
 }
 
+/// Where the `release` profile differs from `dev`.
+const AS_IN_RELEASE: [&str; 5] = [
+    "opt-level=3",
+    "debug-assertions=false",
+    "overflow-checks=false",
+    "incremental=false",
+    "codegen-units=16",
+];
+
 pub(crate) const SUITE: Runner = Runner {
     package: "wavelock-suite",
     kernels: "tests/suite/kernels",
@@ -92,7 +101,7 @@ impl Runner {
         if backend != Backend::Sim {
             cargo.args(["--features", &backend.to_string()]);
             for package in self.timed {
-                for setting in ["opt-level=3", "debug-assertions=false"] {
+                for setting in AS_IN_RELEASE {
                     cargo.arg(format!("--config=profile.dev.package.{package}.{setting}"));
                 }
             }

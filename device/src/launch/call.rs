@@ -20,7 +20,9 @@ pub struct Call<'a> {
     /// The first `len` are initialised. Filling the rest would slow every launch down.
     args: [MaybeUninit<Arg>; Call::MAX_ARGS],
     len: usize,
-    layouts: [Option<&'static ParamLayout>; Call::MAX_PARAMS],
+    /// Likewise, the first `params`.
+    layouts: [MaybeUninit<&'static ParamLayout>; Call::MAX_PARAMS],
+    params: usize,
     /// What each workgroup needs beyond the kernel's own LDS variables.
     lds_bytes: usize,
     param_names: &'static [&'static str],
@@ -62,7 +64,8 @@ impl<'a> Call<'a> {
             name,
             args: [const { MaybeUninit::uninit() }; Call::MAX_ARGS],
             len: 0,
-            layouts: [None; Call::MAX_PARAMS],
+            layouts: [const { MaybeUninit::uninit() }; Call::MAX_PARAMS],
+            params: 0,
             lds_bytes: 0,
             param_names: &[],
             is_unsafe: false,
@@ -80,7 +83,9 @@ impl<'a> Call<'a> {
 
     #[doc(hidden)]
     pub fn layouts(&self) -> impl Iterator<Item = ParamLayout> {
-        self.layouts.iter().map_while(|layout| layout.copied())
+        // SAFETY: `begin_param` has written each of them.
+        let layouts = unsafe { self.layouts[..self.params].assume_init_ref() };
+        layouts.iter().map(|layout| **layout)
     }
 
     #[doc(hidden)]
@@ -109,11 +114,17 @@ impl<'a> Call<'a> {
         self.lds_bytes
     }
 
+    // A `Call` is nearly 7 KiB. Only where all that builds one is inlined does the compiler see which
+    // bytes are unused, and stop copying them.
+    #[inline]
     pub(super) fn begin_param(&mut self, layout: &'static ParamLayout) {
-        let free = self.layouts.iter_mut().find(|slot| slot.is_none());
-        *free.expect("a kernel takes at most 64 parameters") = Some(layout);
+        let free = self.layouts.get_mut(self.params);
+        free.expect("a kernel takes at most 64 parameters")
+            .write(layout);
+        self.params += 1;
     }
 
+    #[inline]
     pub(super) fn push(&mut self, arg: Arg) {
         let free = self.args.get_mut(self.len);
         free.expect("a kernel's parameters have at most 2,048 bytes in all")
@@ -122,6 +133,7 @@ impl<'a> Call<'a> {
     }
 
     #[doc(hidden)]
+    #[inline]
     pub fn push_value<T: crate::DeviceData>(&mut self, value: T) {
         // SAFETY: these are the bytes of `value`, and none has to be initialised.
         let bytes = unsafe { slice::from_raw_parts((&raw const value).cast(), size_of::<T>()) };
@@ -132,6 +144,7 @@ impl<'a> Call<'a> {
         }
     }
 
+    #[inline]
     pub(super) fn push_pointer<T: ?Sized>(
         &mut self,
         remote: &Remote<T>,
@@ -149,6 +162,7 @@ impl<'a> Call<'a> {
 
     /// Sets whole words of LDS aside, and returns their offset. A total that overflows stays at the
     /// maximum, which the host refuses.
+    #[inline]
     pub(super) fn reserve_lds(&mut self, bytes: usize, align: usize) -> usize {
         let round = |bytes: usize, to| bytes.checked_next_multiple_of(to).unwrap_or(usize::MAX);
         let offset = round(self.lds_bytes, align);

@@ -44,6 +44,7 @@ pub unsafe trait Param {
 
     /// Adds a whole parameter.
     #[doc(hidden)]
+    #[inline]
     fn encode<'a>(host: Self::Host<'a>, call: &mut Call<'a>) {
         let _refuses_too_many = Self::KINDS;
         call.begin_param(&Self::PARAM_LAYOUT);
@@ -69,6 +70,7 @@ macro_rules! scalars {
             const KINDS: Kinds = Kinds::number::<Self>();
             const PARAM_LAYOUT: ParamLayout = ParamLayout::number::<Self>(stringify!($type));
 
+            #[inline]
             fn push(host: Self, call: &mut Call<'_>) {
                 #[allow(clippy::unnecessary_cast)] // It is, for one type in each list.
                 let to_bits: fn(Self) -> u64 = $to_bits;
@@ -100,6 +102,7 @@ macro_rules! __by_value {
         const PARAM_LAYOUT: $crate::launch::ParamLayout =
             $crate::launch::ParamLayout::data::<Self>($crate::launch::ParamLayout::VALUE);
 
+        #[inline]
         fn push<'__call>(host: Self, call: &mut $crate::launch::Call<'__call>) {
             call.push_value(host);
         }
@@ -132,6 +135,7 @@ unsafe impl<T: DeviceData + Sync> Param for &T {
     const KINDS: Kinds = Kinds::POINTER;
     const PARAM_LAYOUT: ParamLayout = ParamLayout::data::<T>(ParamLayout::REFERENCE);
 
+    #[inline]
     fn push(host: &Remote<T>, call: &mut Call<'_>) {
         call.push_pointer(host, false, T::NEEDS_RESIDENT_GRID);
     }
@@ -150,6 +154,7 @@ unsafe impl<T: DeviceData + Sync> Param for &[T] {
     const KINDS: Kinds = Kinds::SLICE;
     const PARAM_LAYOUT: ParamLayout = ParamLayout::data::<T>(ParamLayout::SLICE);
 
+    #[inline]
     fn push(host: &Remote<[T]>, call: &mut Call<'_>) {
         call.push_pointer(host, false, T::NEEDS_RESIDENT_GRID);
         usize::push(host.len(), call);
@@ -169,6 +174,7 @@ unsafe impl<T: DeviceData> Param for StrideMut<'_, T> {
     const KINDS: Kinds = Kinds::SLICE;
     const PARAM_LAYOUT: ParamLayout = ParamLayout::data::<T>(ParamLayout::STRIDE_MUT);
 
+    #[inline]
     fn push(host: &mut Remote<[T]>, call: &mut Call<'_>) {
         call.push_pointer(host, true, false);
         usize::push(host.len(), call);
@@ -188,6 +194,7 @@ unsafe impl<T: DeviceData> Param for SharedSlice<'_, T> {
     const KINDS: Kinds = Kinds::SLICE;
     const PARAM_LAYOUT: ParamLayout = ParamLayout::data::<T>(ParamLayout::SHARED_SLICE);
 
+    #[inline]
     fn push(host: &mut Remote<[T]>, call: &mut Call<'_>) {
         call.push_pointer(host, true, T::NEEDS_RESIDENT_GRID);
         usize::push(host.len(), call);
@@ -213,6 +220,7 @@ where
     const PARAM_LAYOUT: ParamLayout = ParamLayout::data::<T>(ParamLayout::LOCKED_SLICE)
         .field("table", <&LockTable<N, R>>::PARAM_LAYOUT);
 
+    #[inline]
     fn push<'a>((table, elements): Self::Host<'a>, call: &mut Call<'a>) {
         <&LockTable<N, R>>::push(table, call);
         SharedSlice::<T>::push(elements, call);
