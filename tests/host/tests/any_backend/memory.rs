@@ -81,6 +81,9 @@ fn an_impossible_length_is_an_error() {
         &["no memory holds"],
     );
     assert!(device.zeroed_buffer::<u8>(1 << 50).is_err());
+    for len in [1 << 50, isize::MAX as usize] {
+        assert!(device.zeroed_pinned::<u8>(len).is_err());
+    }
     assert_works(&device);
 }
 

@@ -112,6 +112,36 @@ fn only_immutable_memory_is_shared_with_other_streams_and_launches() -> Result<(
 }
 
 #[test]
+fn a_copy_never_reads_what_a_kernel_elsewhere_may_be_changing() -> Result<()> {
+    let device = device();
+    let (total, input) = (device.zeroed_object()?, device.buffer(&[1, 2])?);
+    let (mut on_host, mut spare) = (device.zeroed_pinned(1)?, device.zeroed_buffer(1)?);
+    let (mut first, mut second) = (device.stream()?, device.stream()?);
+    let add = || kernels::sum(&total, &input, 1);
+
+    // The kernel has the mutex as `&`, and a copy takes no lock.
+    first.launch(add(), WAVE)?;
+    assert!(is_in_use(second.download(&mut on_host, &total.slice())));
+    assert!(is_in_use(second.copy(&mut spare, &total.slice())));
+    first.wait()?;
+
+    second.download(&mut on_host, &total.slice())?;
+    assert_says(first.launch(add(), WAVE), &["`sum`", "a stream"]);
+    assert_says(device.launch(add(), WAVE), &["`sum`", "a stream"]);
+    // Copies do not disturb each other.
+    first.copy(&mut spare, &total.slice())?;
+    assert_eq!(total.read()?.into_inner(), 3);
+    first.wait()?;
+
+    // A stream's claim for its copy does not serve for its kernel.
+    second.launch(add(), WAVE)?;
+    assert!(is_in_use(total.read()));
+    second.wait()?;
+    assert_eq!(*on_host.as_mut_slice()?[0].get_mut(), 3);
+    Ok(())
+}
+
+#[test]
 fn a_slice_that_was_swapped_out_of_its_borrow_cannot_alias_in_one_call() -> Result<()> {
     let device = device();
     let (mut whole, mut alias) = (device.buffer(&[1, 2])?, device.zeroed_buffer(2)?);
@@ -144,6 +174,21 @@ fn dropping_a_stream_waits() -> Result<()> {
     let device = device();
     let (from, mut to) = (device.buffer(&[2])?, device.zeroed_buffer(1)?);
     (device.stream()?).launch(kernels::step(&from, &mut to, 0), WAVE)?;
+    assert_eq!(to.read()?, [6]);
+    Ok(())
+}
+
+#[test]
+fn a_host_thread_that_panics_waits_for_its_stream() -> Result<()> {
+    let device = device();
+    let (from, mut to) = (device.buffer(&[2])?, device.zeroed_buffer(1)?);
+    let gives_up = || {
+        let mut stream = device.stream().unwrap();
+        let step = kernels::step(&from, &mut to, 0);
+        stream.launch(step, WAVE).unwrap();
+        panic!("with work queued");
+    };
+    assert!(thread::scope(|scope| scope.spawn(gives_up).join()).is_err());
     assert_eq!(to.read()?, [6]);
     Ok(())
 }
