@@ -3,7 +3,7 @@
 use wavelock::launch::{Arg, Param};
 
 use crate::declaration::{Compiled, Declaration};
-use crate::memory::{self, Region};
+use crate::memory::{self, Access, Region};
 use crate::{Call, Error, Remote, Result};
 
 /// A call that is put together by hand, for a kernel that was not written with `#[kernel]`.
@@ -140,16 +140,20 @@ impl<'a> CallRef<'a> {
         })
     }
 
-    /// The bytes that each pointer names, and whether the kernel must have them to itself.
-    pub(crate) fn regions(self) -> impl Iterator<Item = (&'a Region, bool)> + Clone {
+    /// The bytes that each pointer names, and how the kernel uses them.
+    pub(crate) fn regions(self) -> impl Iterator<Item = (&'a Region, Access)> + Clone {
         self.arguments
             .iter()
             .filter_map(|argument| match *argument {
                 Arg::Pointer {
                     owner, exclusive, ..
                 } => {
+                    let access = match exclusive {
+                        true => Access::Exclusive,
+                        false => Access::Shared,
+                    };
                     // SAFETY: the tag is that of a `Remote` that is borrowed for `'a`.
-                    Some((unsafe { memory::region_of(owner) }, exclusive))
+                    Some((unsafe { memory::region_of(owner) }, access))
                 }
                 Arg::Scalar { .. } | Arg::Bytes(_) => None,
             })
@@ -160,8 +164,8 @@ impl<'a> CallRef<'a> {
         Error::BadArguments {
             kernel: self.name.to_owned(),
             reason: "a clone of this call, a stream or another use of its memory is under way, and \
-                     one of them has it as `&mut`; run them one after another, or give each its own \
-                     buffer"
+                     one of them has it as `&mut` or copies it; run them one after another, or give \
+                     each its own buffer"
                 .into(),
         }
     }

@@ -124,10 +124,11 @@ pub enum Error {
     #[error("{0}")]
     BadLength(String),
     /// A transfer overlaps another use of the same bytes: work on a [`Stream`](crate::Stream) that
-    /// has not been waited for, or a slice that has been moved out of its borrow, as `mem::swap` can.
+    /// has not been waited for, a kernel that could change the source of a copy, or a slice that has
+    /// been moved out of its borrow, as `mem::swap` can.
     #[error(
-        "the memory is in use by a stream, or through an overlapping buffer; wait until that use \
-         has ended"
+        "the memory is in use by a stream or a launch, or through an overlapping buffer; wait \
+         until that use has ended"
     )]
     InUse,
     /// Device memory holds a `bool` or an enum with none of its values, so it was not read.

@@ -120,8 +120,8 @@ impl Module {
         // The memory is reserved for as long as the launch waits or runs.
         let (mut claims, mut host_takes_part) = (Vec::new(), launch.stop.is_some());
         for &(_, call, _) in &calls {
-            for (region, exclusive) in call.regions() {
-                let claim = region.claim(Holder::Borrow, exclusive);
+            for (region, access) in call.regions() {
+                let claim = region.claim(Holder::Host, access);
                 claims.push(claim.ok_or_else(|| call.in_use())?);
                 host_takes_part |= region.block().is_shared();
             }

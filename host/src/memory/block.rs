@@ -24,18 +24,46 @@ pub(crate) struct Block {
 struct Use {
     bytes: Range<usize>,
     holder: Holder,
-    exclusive: bool,
+    access: Access,
 }
 
 /// Who has a [`Claim`].
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Holder {
-    /// A launch that is waited for, or a host thread.
-    Borrow,
-    /// A copy that is waited for. It may not overtake a stream, whose kernels write through `&T` too.
-    Transfer,
+    /// A host thread, or a launch or a copy that it waits for.
+    Host,
     /// The stream with this number. Its uses come one after another, and so never conflict.
     Stream(u64),
+}
+
+/// What a [`Claim`] allows.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Access {
+    /// Reading, with a check of what was read. That may overlap a launch that is waited for.
+    Inspect,
+    /// Reading for a copy. It takes no lock, and would tear a value that a kernel is changing.
+    Copy,
+    /// A kernel's `&T`, through which it can change atomics and what locks protect.
+    Shared,
+    /// A kernel's `&mut T`, or the target of a copy.
+    Exclusive,
+}
+
+impl Use {
+    fn excludes(&self, other: &Self) -> bool {
+        match (self.access, other.access) {
+            (Access::Exclusive, _) | (Access::Shared, Access::Copy) => true,
+            (Access::Shared, Access::Inspect) => self.holder != Holder::Host,
+            _ => false,
+        }
+    }
+
+    fn conflicts_with(&self, other: &Self) -> bool {
+        let is_ordered = self.holder == other.holder && self.holder != Holder::Host;
+        !is_ordered
+            && overlap(&self.bytes, &other.bytes)
+            && (self.excludes(other) || other.excludes(self))
+    }
 }
 
 /// The right to use some bytes of a block, which also keeps it allocated.
@@ -46,8 +74,10 @@ impl Claim {
         self.0.is_shared()
     }
 
-    pub(super) fn covers(&self, block: &Arc<Block>, bytes: &Range<usize>, exclusive: bool) -> bool {
-        Arc::ptr_eq(&self.0, block) && self.1.bytes == *bytes && (self.1.exclusive || !exclusive)
+    pub(super) fn covers(&self, block: &Arc<Block>, bytes: &Range<usize>, access: Access) -> bool {
+        Arc::ptr_eq(&self.0, block)
+            && self.1.bytes == *bytes
+            && [access, Access::Exclusive].contains(&self.1.access)
     }
 }
 
@@ -133,25 +163,17 @@ impl Block {
         self: &Arc<Self>,
         bytes: Range<usize>,
         holder: Holder,
-        exclusive: bool,
+        access: Access,
     ) -> Option<Claim> {
-        let conflicts = |other: &Use| {
-            overlap(&bytes, &other.bytes)
-                && match (holder, other.holder) {
-                    (Holder::Stream(this), Holder::Stream(that)) if this == that => false,
-                    (Holder::Transfer, Holder::Stream(_)) => true,
-                    _ => exclusive || other.exclusive,
-                }
-        };
-        let mut uses = lock(&self.uses);
-        if uses.iter().any(conflicts) {
-            return None;
-        }
         let new = Use {
             bytes,
             holder,
-            exclusive,
+            access,
         };
+        let mut uses = lock(&self.uses);
+        if uses.iter().any(|other| new.conflicts_with(other)) {
+            return None;
+        }
         uses.push(new.clone());
         Some(Claim(Arc::clone(self), new))
     }

@@ -15,7 +15,7 @@ use std::alloc::Layout;
 
 use wavelock::DeviceData;
 
-pub(crate) use self::block::{Block, Claim, Holder};
+pub(crate) use self::block::{Access, Block, Claim, Holder};
 pub use self::buffer::Buffer;
 pub(crate) use self::freeze::{freeze, freeze_at};
 pub use self::object::Object;

@@ -6,7 +6,7 @@ use std::{fmt, slice};
 
 use wavelock::DeviceData;
 
-use super::{Block, Holder, Region, array_layout, validate};
+use super::{Access, Block, Holder, Region, array_layout, validate};
 use crate::backend::Place;
 use crate::{Device, Error, Result};
 
@@ -81,13 +81,17 @@ impl<T: DeviceData> Pinned<T> {
     {
         // SAFETY: no download is under way, and the next needs `&mut self`. Being `Copy`, the values
         // cannot change under an upload through this reference.
-        Ok(unsafe { slice::from_raw_parts(self.values(false)?.as_ptr(), self.len) })
+        Ok(unsafe { slice::from_raw_parts(self.values(Access::Inspect)?.as_ptr(), self.len) })
     }
 
     /// The values, to change. Fails with [`Error::InUse`] until every copy has been waited for.
     pub fn as_mut_slice(&mut self) -> Result<&mut [T]> {
         // SAFETY: no copy is under way, and the next needs a borrow of `self`.
-        Ok(unsafe { slice::from_raw_parts_mut(self.values(true)?.as_ptr(), self.len) })
+        Ok(
+            unsafe {
+                slice::from_raw_parts_mut(self.values(Access::Exclusive)?.as_ptr(), self.len)
+            },
+        )
     }
 
     pub(crate) fn region(&self) -> &Region {
@@ -95,8 +99,8 @@ impl<T: DeviceData> Pinned<T> {
     }
 
     /// Checks that the values are valid, and that no stream's use conflicts with this one.
-    fn values(&self, exclusive: bool) -> Result<NonNull<T>> {
-        let _claim = (self.region.claim(Holder::Borrow, exclusive)).ok_or(Error::InUse)?;
+    fn values(&self, access: Access) -> Result<NonNull<T>> {
+        let _claim = (self.region.claim(Holder::Host, access)).ok_or(Error::InUse)?;
         let values = self.region.block().host().cast();
         // SAFETY: each value is as the host left it, or as a copy did, which writes every byte.
         unsafe { validate(values.as_ptr(), self.len) }?;

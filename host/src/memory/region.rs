@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::block::{Block, Claim, Holder, overlap};
+use super::block::{Access, Block, Claim, Holder, overlap};
 use crate::{Error, Result};
 
 /// Some bytes of a block, which lives as long as any of its regions.
@@ -39,13 +39,13 @@ impl Region {
         self.block.address() + self.bytes.start as u64
     }
 
-    /// `None` if that would share some bytes with a use that is `exclusive`, or has them so.
-    pub(crate) fn claim(&self, holder: Holder, exclusive: bool) -> Option<Claim> {
-        self.block.claim(self.bytes.clone(), holder, exclusive)
+    /// `None` if that conflicts with another use of some of the bytes.
+    pub(crate) fn claim(&self, holder: Holder, access: Access) -> Option<Claim> {
+        self.block.claim(self.bytes.clone(), holder, access)
     }
 
-    pub(crate) fn is_covered_by(&self, claim: &Claim, exclusive: bool) -> bool {
-        claim.covers(&self.block, &self.bytes, exclusive)
+    pub(crate) fn is_covered_by(&self, claim: &Claim, access: Access) -> bool {
+        claim.covers(&self.block, &self.bytes, access)
     }
 
     pub(crate) fn overlaps(&self, other: &Self) -> bool {
@@ -59,10 +59,10 @@ impl Region {
     /// Runs `transfer` on the address and the length, under a claim, unless there are no bytes.
     fn transfer(
         &self,
-        writes: bool,
+        access: Access,
         transfer: impl FnOnce(u64, usize) -> Result<()>,
     ) -> Result<()> {
-        let _claim = self.claim(Holder::Transfer, writes).ok_or(Error::InUse)?;
+        let _claim = self.claim(Holder::Host, access).ok_or(Error::InUse)?;
         match self.bytes.len() {
             0 => Ok(()),
             len => transfer(self.address(), len),
@@ -74,7 +74,7 @@ impl Region {
         assert_eq!(size_of_val(value), self.bytes.len());
         let from = (&raw const *value).cast();
         // SAFETY: both are `len` long.
-        self.transfer(true, |to, len| unsafe {
+        self.transfer(Access::Exclusive, |to, len| unsafe {
             self.block.runtime.upload(to, from, len)
         })
     }
@@ -84,7 +84,7 @@ impl Region {
     /// `to` is writable for the region's size.
     pub(super) unsafe fn download(&self, to: *mut u8) -> Result<()> {
         // SAFETY: both are `len` long.
-        self.transfer(false, |from, len| unsafe {
+        self.transfer(Access::Inspect, |from, len| unsafe {
             to.write_bytes(0, len);
             self.block.runtime.download(to, from, len)
         })
@@ -92,16 +92,20 @@ impl Region {
 
     pub(super) fn zero(&self) -> Result<()> {
         // SAFETY: the bytes are within the block.
-        self.transfer(true, |to, len| unsafe { self.block.runtime.zero(to, len) })
+        self.transfer(Access::Exclusive, |to, len| unsafe {
+            self.block.runtime.zero(to, len)
+        })
     }
 
     /// Fills it with the bytes of `source`, which is of its size and on its device.
     pub(super) fn copy_from(&self, source: &Self) -> Result<()> {
         assert_eq!(source.bytes.len(), self.bytes.len());
         assert!(source.block.belongs_to(&self.block.runtime));
-        let _source = source.claim(Holder::Transfer, false).ok_or(Error::InUse)?;
+        let _source = source
+            .claim(Holder::Host, Access::Copy)
+            .ok_or(Error::InUse)?;
         // SAFETY: both are `len` long, and the two claims show that they do not overlap.
-        self.transfer(true, |to, len| unsafe {
+        self.transfer(Access::Exclusive, |to, len| unsafe {
             self.block.runtime.copy(to, source.address(), len)
         })
     }
@@ -109,7 +113,7 @@ impl Region {
     /// Fills it with copies of `values`, the last of which may be cut short.
     pub(super) fn repeat<T>(&self, values: &[T]) -> Result<()> {
         let runtime = &self.block.runtime;
-        self.transfer(true, |start, len| {
+        self.transfer(Access::Exclusive, |start, len| {
             let mut filled = size_of_val(values).min(len);
             // SAFETY: that many bytes are in both.
             unsafe { runtime.upload(start, values.as_ptr().cast(), filled) }?;

@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use crate::Result;
 use crate::backend::{MARKS, RawStream};
-use crate::memory::{Claim, Holder, Region};
+use crate::memory::{Access, Claim, Holder, Region};
 use crate::watch::Watch;
 
 /// An event costs about as much as a launch. CUDA's queue holds about 1,024 of either.
@@ -51,16 +51,18 @@ impl Batches {
     /// Claims all the memory of one command, or none if some is in use.
     pub(super) fn claim<'r>(
         &mut self,
-        mut regions: impl Iterator<Item = (&'r Region, bool)> + Clone,
+        mut regions: impl Iterator<Item = (&'r Region, Access)> + Clone,
     ) -> bool {
         let claims = &mut self.claims[self.current % MARKS];
         let before = claims.len();
-        while let Some((region, exclusive)) = regions.next() {
+        while let Some((region, access)) = regions.next() {
             // A stream's claims never conflict, so a command is compared with itself here.
-            let aliases = |(other, too): (_, bool)| (exclusive || too) && region.overlaps(other);
+            let aliases = |(other, its_access)| {
+                [access, its_access].contains(&Access::Exclusive) && region.overlaps(other)
+            };
             let is_claimed = !regions.clone().any(aliases)
-                && (claims.iter().any(|it| region.is_covered_by(it, exclusive))
-                    || (region.claim(self.holder, exclusive))
+                && (claims.iter().any(|it| region.is_covered_by(it, access))
+                    || (region.claim(self.holder, access))
                         .map(|claim| claims.push(claim))
                         .is_some());
             if !is_claimed {

@@ -4,7 +4,7 @@ use wavelock::DeviceData;
 
 use super::Stream;
 use crate::backend::Command;
-use crate::memory::Region;
+use crate::memory::{Access, Region};
 use crate::{Buffer, Error, Pinned, Result};
 
 impl Stream<'_> {
@@ -70,9 +70,9 @@ impl Stream<'_> {
         from: Option<&Region>,
         command: Command,
     ) -> Result<()> {
-        let regions = [(to, true)]
+        let regions = [(to, Access::Exclusive)]
             .into_iter()
-            .chain(from.map(|from| (from, false)));
+            .chain(from.map(|from| (from, Access::Copy)));
         if !(regions.clone()).all(|(region, _)| region.block().belongs_to(&self.runtime)) {
             return Err(Error::Unsupported(
                 "a stream cannot copy the memory of another `Device`; allocate it on this one"

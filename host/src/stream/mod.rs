@@ -39,8 +39,9 @@ use crate::{Backend, Call, Device, Error, Module, RawCall, Result, Shape, Stop, 
 ///
 /// A borrow ends once its launch or copy is queued, and the stream takes over from the borrow checker.
 /// Until [`wait`](Self::wait), it keeps that memory allocated and its modules loaded. Reading or
-/// writing the memory meanwhile fails with [`Error::InUse`]. Another stream or launch can use it only
-/// if neither use is mutable. A stream that is [forgotten](mem::forget) keeps all that for good.
+/// writing the memory meanwhile fails with [`Error::InUse`], unless both only copy from it. A kernel of
+/// another stream or launch can have it only if both kernels take it as `&`. A stream that is
+/// [forgotten](mem::forget) keeps all that for good.
 ///
 /// # Errors
 ///
@@ -87,9 +88,10 @@ impl Device {
     ///
     /// # Safety
     ///
-    /// `raw` is a stream of this GPU, on CUDA in its primary context. It outlives the result, and is
-    /// not capturing a graph when that is used. If it is the per-thread default stream, the result is
-    /// used on one thread only, and so is its module.
+    /// `raw` is a stream of this GPU, on CUDA in its primary context. It lives until the result is
+    /// dropped, which is never if that is forgotten. It is not capturing a graph while the result is
+    /// used or has work. If it is the per-thread default stream, the result is used on one thread only,
+    /// and so is its module.
     pub unsafe fn stream_from_raw<'a>(&self, raw: *mut c_void) -> Result<Stream<'a>> {
         // SAFETY: the caller's promise.
         Ok(Stream::new(self, unsafe {

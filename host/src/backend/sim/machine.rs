@@ -1,5 +1,6 @@
 //! The simulated GPUs that are checked against each other, and the host memory that they see.
 
+use std::alloc::{self, Layout};
 use std::cell::RefCell;
 use std::collections::HashMap;
 use std::ops::Range;
@@ -62,8 +63,7 @@ impl Machine {
     }
 
     pub(super) fn allocate_on_host(&self, bytes: usize) -> Result<Allocation> {
-        // A vector of zero bytes takes no pages until it is used, as most of a console never is.
-        let mut memory = vec![0_u8; bytes + ALIGNMENT];
+        let mut memory = zeros(bytes + ALIGNMENT).ok_or(sim::Error::OutOfMemory(bytes as u64))?;
         let start = memory.as_mut_ptr();
         let host = start.wrapping_add(start.align_offset(ALIGNMENT));
         let address = host.expose_provenance() as u64;
@@ -137,5 +137,16 @@ impl Machine {
         unsafe { (self.system).map_host(host.expect("no memory lies at null"), len) }?;
         mappings.push(Mapping { range, users });
         Ok(())
+    }
+}
+
+/// `vec![0; len]`, which would abort where this fails. It takes no pages until it is used, as most of
+/// a console never is.
+fn zeros(len: usize) -> Option<Vec<u8>> {
+    let layout = Layout::array::<u8>(len).ok().filter(|_| len > 0)?;
+    // SAFETY: the size is not zero, and the vector gets `len` initialised bytes of that layout.
+    unsafe {
+        let start = NonNull::new(alloc::alloc_zeroed(layout))?;
+        Some(Vec::from_raw_parts(start.as_ptr(), len, len))
     }
 }
