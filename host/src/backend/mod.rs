@@ -184,6 +184,8 @@ pub(crate) struct Allocation {
     /// Where kernels find it.
     pub(crate) address: u64,
     host: Option<NonNull<u8>>,
+    #[cfg_attr(not(any(feature = "hip", feature = "cuda")), expect(dead_code))]
+    bytes: usize,
     /// Whether it came from [`Runtime::adopt`].
     is_foreign: bool,
 }
@@ -194,19 +196,21 @@ unsafe impl Send for Allocation {}
 unsafe impl Sync for Allocation {}
 
 impl Allocation {
-    fn new(address: u64, host: *mut u8) -> Self {
+    fn new(address: u64, host: *mut u8, bytes: usize) -> Self {
         let host = NonNull::new(host);
         Self {
             address,
             host,
+            bytes,
             is_foreign: false,
         }
     }
 
-    fn foreign(address: u64) -> Self {
+    fn foreign(address: u64, bytes: usize) -> Self {
         Self {
             address,
             host: None,
+            bytes,
             is_foreign: true,
         }
     }

@@ -57,6 +57,8 @@ impl Device {
 
 impl<T> Buffer<T> {
     /// The device address of the first value, for another library. The host cannot dereference it.
+    ///
+    /// Dropping the buffer does not wait for that library's work, so keep it until then.
     pub fn as_ptr(&self) -> *mut T {
         ptr::with_exposed_provenance_mut(self.address() as usize)
     }
@@ -76,7 +78,7 @@ impl<T> Buffer<T> {
 }
 
 impl<T> Object<T> {
-    /// The device address of the value, for another library. The host cannot dereference it.
+    /// The device address of the value, as [`Buffer::as_ptr`] gives it.
     pub fn as_ptr(&self) -> *mut T {
         ptr::with_exposed_provenance_mut(self.address() as usize)
     }

@@ -73,16 +73,12 @@ impl Gpu {
         })
     }
 
-    /// Gives something back to the runtime, as soon as `cleanup` says that this cannot block.
-    fn release(
-        &self,
-        cleanup: &Cleanup,
-        release: impl FnOnce(&dyn Driver) -> Result<()> + Send + 'static,
-    ) {
+    /// Gives something back to the runtime, as soon as that cannot block.
+    fn release(&self, release: impl FnOnce() -> Result<()> + Send + 'static) {
         let driver = Arc::clone(&self.driver);
-        cleanup.when_idle(move || {
+        self.cleanup.when_idle(move || {
             // A destructor has nobody to tell, and the worst outcome is a leak.
-            let _ = Bound::new(&*driver).and_then(|driver| release(&*driver));
+            let _ = Bound::new(&*driver).and_then(|_bound| release());
         });
     }
 
@@ -103,8 +99,10 @@ impl Runtime for Gpu {
     }
 
     fn allocate(&self, bytes: usize, place: Place) -> Result<Allocation> {
-        let allocation = self.driver()?.allocate(bytes, place)?;
-        // SAFETY: the allocation is new, and `bytes` long.
+        let driver = self.driver()?;
+        let dropped = (place == Place::Device).then(|| self.cleanup.reuse(bytes));
+        let allocation = (dropped.flatten()).map_or_else(|| driver.allocate(bytes, place), Ok)?;
+        // SAFETY: nothing else uses the allocation, which has at least `bytes`.
         unsafe {
             match allocation.host() {
                 Some(host) => host.write_bytes(0, bytes),
@@ -115,8 +113,8 @@ impl Runtime for Gpu {
     }
 
     /// Both runtimes have one address space for the host and all GPUs.
-    unsafe fn adopt(&self, address: u64, _: usize) -> Result<Allocation> {
-        Ok(Allocation::foreign(address))
+    unsafe fn adopt(&self, address: u64, bytes: usize) -> Result<Allocation> {
+        Ok(Allocation::foreign(address, bytes))
     }
 
     unsafe fn free(&self, allocation: Allocation) {
@@ -125,8 +123,8 @@ impl Runtime for Gpu {
             Some(_) => &self.host_cleanup,
             None => &self.cleanup,
         };
-        // SAFETY: the caller has given the allocation up.
-        self.release(cleanup, move |driver| unsafe { driver.free(allocation) });
+        // SAFETY: the caller has given the allocation up, which is this driver's.
+        unsafe { cleanup.free(Arc::clone(&self.driver), allocation) };
     }
 
     unsafe fn upload(&self, to: u64, from: *const u8, bytes: usize) -> Result<()> {

@@ -47,7 +47,7 @@ impl Program for GpuProgram {
 impl Drop for GpuProgram {
     fn drop(&mut self) {
         let (module, image) = (Arc::clone(&self.module), std::mem::take(&mut self.image));
-        self.gpu.release(&self.gpu.cleanup, move |_| {
+        self.gpu.release(move || {
             let _outlives_the_module = image;
             // SAFETY: this was the module's only user.
             unsafe { module.unload() }

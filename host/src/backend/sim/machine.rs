@@ -70,7 +70,7 @@ impl Machine {
         // SAFETY: `owned` keeps the vector's memory where it is until the allocation is freed.
         unsafe { self.map(address..address + bytes as u64) }?;
         lock(&self.owned).insert(address, memory);
-        Ok(Allocation::new(address, host))
+        Ok(Allocation::new(address, host, bytes))
     }
 
     /// # Safety
@@ -81,7 +81,7 @@ impl Machine {
             // SAFETY: the caller's promise.
             unsafe { self.map(address..address + bytes as u64) }?;
         }
-        Ok(Allocation::foreign(address))
+        Ok(Allocation::foreign(address, bytes))
     }
 
     pub(super) fn free(&self, allocation: Allocation) {

@@ -110,7 +110,7 @@ impl Runtime for Sim {
             Place::Host => self.machine.allocate_on_host(bytes),
             Place::Device => {
                 let address = self.machine.system.alloc(self.gpu, bytes as u64)?;
-                Ok(Allocation::new(address, std::ptr::null_mut()))
+                Ok(Allocation::new(address, std::ptr::null_mut(), bytes))
             }
         }
     }

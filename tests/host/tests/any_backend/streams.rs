@@ -1,11 +1,12 @@
 //! Launches and copies that are queued, and the memory that they hold meanwhile.
 
+use std::collections::HashSet;
 use std::{mem, thread};
 
 use host_tests::{assert_says, assert_works, device, kernels};
 use wavelock::atomic::Ordering::Acquire;
 use wavelock::{Mutex, wave};
-use wavelock_host::{Error, RawCall, Result, Shape};
+use wavelock_host::{Backend, Error, RawCall, Result, Shape};
 
 const WAVE: Shape = Shape::new(1, 32);
 
@@ -212,6 +213,30 @@ fn a_forgotten_stream_keeps_its_memory_from_everyone() {
         drop((from, to, on_host));
         // On the simulator this also runs the forgotten work, which would notice a free.
         assert_works(&device);
+    });
+}
+
+#[test]
+fn temporary_buffers_do_not_pile_up_while_a_stream_is_busy() {
+    // Other tests would take the memory that this one drops.
+    host_tests::in_child(&[], || {
+        let device = device();
+        let (mut busy, mut held) = (device.stream().unwrap(), device.buffer(&[1]).unwrap());
+        busy.zero(&mut held).unwrap();
+        let addresses = HashSet::<u64>::from_iter((60..100).rev().map(|len| {
+            let mut temporary = device.zeroed_buffer::<u32>(len).unwrap();
+            assert_eq!(temporary.read().unwrap(), vec![0; len]);
+            temporary.fill(7).unwrap();
+            temporary.address()
+        }));
+        // The simulator frees at once, and picks another address so that a dangling pointer faults.
+        if device.info().backend != Backend::Sim {
+            assert_eq!(addresses.len(), 1);
+        }
+        for len in [1, 100] {
+            let unlike = device.zeroed_buffer::<u32>(len).unwrap();
+            assert!(!addresses.contains(&unlike.address()));
+        }
     });
 }
 

@@ -113,7 +113,7 @@ impl Driver for Cuda {
                 }
             }
         }
-        Ok(Allocation::new(device, host.cast()))
+        Ok(Allocation::new(device, host.cast(), bytes))
     }
 
     unsafe fn free(&self, allocation: Allocation) -> Result<()> {

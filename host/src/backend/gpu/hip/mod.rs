@@ -96,7 +96,7 @@ impl Driver for Hip {
                 }
             }
         }
-        Ok(Allocation::new(device as u64, host.cast()))
+        Ok(Allocation::new(device as u64, host.cast(), bytes))
     }
 
     unsafe fn free(&self, allocation: Allocation) -> Result<()> {
