@@ -4,9 +4,9 @@
 
 use std::{fmt::Debug, hash::Hash};
 
-use wavelock::DeviceData;
-use wavelock::atomic::Ordering::Relaxed;
+use wavelock::atomic::Ordering::{Acquire, Relaxed};
 use wavelock::collections::{HashMap, InsertOnlyMap};
+use wavelock::{DeviceData, atomic::fence, scope::Agent};
 
 use crate::{Count, check, check_briefly, common::Owned, nothing};
 
@@ -122,23 +122,29 @@ fn a_lookup_never_gets_the_value_of_the_next_key_in_its_slot() {
     );
 }
 
-/// The map has three groups and is full, so the new key gets the slot of the removed one. Of the keys
-/// that are tried, some have another lock than that one.
+/// It has three groups.
+type Packed = Owned<HashMap<'static, u32, u32>, 8>;
+
+fn fill(map: &Packed) {
+    (10..34).for_each(|key| set(map, key, 0));
+}
+
+/// The map is full, so the new key gets the slot of the removed one. Of the keys that are tried, some
+/// have another lock than that one.
 #[test]
 fn a_slot_is_taken_again_only_after_its_removal() {
-    type Shared = (Owned<HashMap<'static, u32, u32>, 8>, Count);
+    type Shared = (Packed, Count);
     fn insert<const KEY: u32>((map, count): &Shared) {
         if map.insert(KEY, 0).is_ok() {
             assert_eq!(count.get(), 1);
         }
     }
-    let fill = |(map, _): &Shared| (10..34).for_each(|key| set(map, key, 0));
     let remove = |(map, count): &Shared| {
         count.add();
         assert_eq!(map.remove(&10), Some(0));
     };
     for insert in [insert::<40>, insert::<41>, insert::<42>] {
-        check_briefly(fill, [remove, insert], nothing);
+        check_briefly(|(map, _)| fill(map), [remove, insert], nothing);
     }
 }
 
@@ -152,6 +158,33 @@ fn a_removal_does_not_hide_the_keys_behind_it() {
         ],
         nothing,
     );
+}
+
+/// The last keys of a full map lie beyond their first group. So a lookup may learn of a removal from
+/// that group's count, and never reach the slot.
+#[test]
+fn a_lookup_that_misses_a_removed_key_comes_after_the_removal() {
+    fn model<const KEY: u32>() {
+        check_briefly::<(Packed, Count)>(
+            |(map, _)| fill(map),
+            [
+                |(map, count)| {
+                    count.add();
+                    assert_eq!(map.remove(&KEY), Some(0));
+                },
+                |(map, count)| {
+                    if map.get(&KEY).is_none() {
+                        fence::<Agent>(Acquire);
+                        assert_eq!(count.get(), 1);
+                    }
+                },
+            ],
+            nothing,
+        );
+    }
+    model::<31>();
+    model::<32>();
+    model::<33>();
 }
 
 type Counts<K> = Owned<InsertOnlyMap<'static, K, u32>>;

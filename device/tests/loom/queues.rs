@@ -1,7 +1,8 @@
 //! The queue, and what is built on it. Loom does not see an item's bytes, so a `Count` stands for them.
 
+use wavelock::atomic::{Ordering::Release, fence};
 use wavelock::collections::{Empty, Pool, Queue, WorkQueue};
-use wavelock::wait::until;
+use wavelock::{scope::Agent, wait::until};
 
 use crate::{Count, check, check_briefly, common::Owned, nothing};
 
@@ -59,13 +60,31 @@ fn one_of_two_gets_the_last_place_or_item() {
     check(one_item, [pop, pop], one_winner);
 }
 
+/// The first thread puts an item in before it takes one out, so there is always one for the second.
+/// Tickets are relaxed, and it takes the fence to keep that order for other threads.
+#[test]
+fn a_queue_that_is_never_empty_never_says_so() {
+    check_briefly::<Ring<2>>(
+        |queue| queue.push(1).unwrap(),
+        [
+            |queue| {
+                queue.push(2).unwrap();
+                fence::<Agent>(Release);
+                assert!(queue.pop().is_ok());
+            },
+            |queue| assert!(queue.pop().is_ok()),
+        ],
+        |queue| assert_eq!(queue.pop(), Err(Empty)),
+    );
+}
+
 #[test]
 fn items_keep_their_order_round_the_ring() {
     check_briefly::<Ring<2>>(
         |queue| (0..2).for_each(|item| send(queue, item)),
         [
-            |queue| send(queue, 2),
             |queue| assert_eq!([receive(queue), receive(queue)], [0, 1]),
+            |queue| send(queue, 2),
         ],
         |queue| assert_eq!([queue.pop(), queue.pop()], [Ok(2), Err(Empty)]),
     );
