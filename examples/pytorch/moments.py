@@ -5,11 +5,22 @@ the simulator, which also checks the kernel for hangs and races. MOMENTS_LIBRARY
 if it is not where `cargo build --release` puts it.
 """
 
+from __future__ import annotations
+
 import array
 import ctypes
 import os
+from collections.abc import Callable
 from ctypes import c_char_p, c_size_t, c_uint32, c_void_p
 from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+    Data = Tensor | array.array
+    # The back end, the GPU and the stream.
+    Place = tuple[bytes, int, int | None]
 
 _built = Path(__file__).resolve().parent / "target/release/libmoments.so"
 _library = ctypes.CDLL(os.environ.get("MOMENTS_LIBRARY", str(_built)))
@@ -31,7 +42,7 @@ class _Update(ctypes.Structure):
     ]
 
 
-def update(rows, keys, values):
+def update(rows: Data, keys: Data, values: Data) -> None:
     """Adds each of `values` (float32) to the row that its key (int64) names.
 
     A row is three float64s: a count, a mean, and a sum of squared deviations. On a GPU this does
@@ -51,13 +62,13 @@ def update(rows, keys, values):
         wait()
 
 
-def wait():
+def wait() -> None:
     """Waits for every update, and raises RuntimeError if one has failed."""
     _call(_library.moments_wait)
 
 
-def _describe(name, data, dtype, typecode):
-    """The back end, GPU and stream for `data`, its address, and its number of elements."""
+def _describe(name: str, data: Data, dtype: str, typecode: str) -> tuple[Place, int, int]:
+    """Where `data` is, its address, and its number of elements."""
     if isinstance(data, array.array):
         if data.typecode != typecode:
             raise TypeError(f"{name} must have the type code {typecode!r}")
@@ -77,8 +88,8 @@ def _describe(name, data, dtype, typecode):
     return place, data.data_ptr(), data.numel()
 
 
-def _call(function, *arguments):
-    errors = []
+def _call(function: Callable[..., None], *arguments: object) -> None:
+    errors: list[str] = []
     function(*arguments, _OnError(lambda *text: errors.append(ctypes.string_at(*text).decode())))
     if errors:
         raise RuntimeError("\n".join(errors))

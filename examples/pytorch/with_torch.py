@@ -7,7 +7,7 @@ import moments
 KEYS, BATCH, BATCHES = 1000, 1 << 20, 8
 
 
-def compare():
+def compare() -> None:
     # Nothing here waits: the stream's order alone puts each kernel behind its inputs.
     rows = torch.zeros(KEYS, 3, dtype=torch.float64, device="cuda")
     sums = torch.zeros_like(rows)

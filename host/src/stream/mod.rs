@@ -57,7 +57,7 @@ use crate::{Backend, Call, Device, Error, Module, RawCall, Result, Shape, Stop, 
 ///
 /// At most 256 launches and copies are queued, and then the next waits for room. The deadline and the
 /// `Stop` are watched while the host waits, there or in `wait`. The deadline starts anew each time
-/// that 64 of them have ended.
+/// that 64 of them have ended, so it must allow for that many.
 pub struct Stream<'a> {
     runtime: Arc<dyn Runtime>,
     raw: Arc<dyn RawStream>,
