@@ -8,7 +8,7 @@ use std::time::Duration;
 use std::{env, thread};
 
 use host_tests::{assert_says, assert_works, device, kernels, options, stand_in, two_gpus};
-use wavelock::Mutex;
+use wavelock::{Mutex, wave};
 use wavelock_host::{Error, Launch, Result, Shape};
 
 use crate::on_stand_in;
@@ -132,17 +132,23 @@ fn share_a_lock(scope: &str) -> Result<()> {
     let gpus = two_gpus(&options());
     let meeting = gpus[0].shared(kernels::Meeting::default())?;
     let mut streams = [gpus[0].stream()?, gpus[1].stream()?];
-    for (gpu, stream) in gpus.iter().zip(&mut streams) {
-        if scope == "system" {
-            stream.launch(kernels::meet(meeting.remote()), Shape::new(2, 64))?;
-        } else {
-            let lock = (&raw const meeting.total).cast::<Mutex<u64>>().cast_mut();
-            // SAFETY: the two locks differ only in their scope, and the race is simulated.
-            let lock = unsafe { gpu.buffer_from_raw_parts(lock, 1) }?.into_object()?;
-            let input = gpu.buffer(&[1; 128])?;
-            stream.launch(kernels::sum(&lock, &input, 1), Shape::new(2, 64))?;
+    // The host holds the lock until both are queued. Otherwise it might have seen the first kernel
+    // release the lock, which would order the two.
+    wave::solo(|solo| -> Result<()> {
+        let _held = meeting.total.lock(solo);
+        for (gpu, stream) in gpus.iter().zip(&mut streams) {
+            if scope == "system" {
+                stream.launch(kernels::meet(meeting.remote()), Shape::new(2, 64))?;
+            } else {
+                let lock = (&raw const meeting.total).cast::<Mutex<u64>>().cast_mut();
+                // SAFETY: the two locks differ only in their scope, and the race is simulated.
+                let lock = unsafe { gpu.buffer_from_raw_parts(lock, 1) }?.into_object()?;
+                let input = gpu.buffer(&[1; 128])?;
+                stream.launch(kernels::sum(&lock, &input, 1), Shape::new(2, 64))?;
+            }
         }
-    }
+        Ok(())
+    })?;
     streams.iter_mut().try_for_each(|stream| stream.wait())
 }
 
