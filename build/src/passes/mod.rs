@@ -12,9 +12,12 @@
 //! | inline the scoped atomics and the ways to a panic | [`inlining`] |
 //! | optimise | LLVM |
 //! | make a panic end the wave where it happens | [`panics`] |
+//! | prepare for generating code | LLVM |
+//! | keep the next pass from a wrong optimisation | [`hoisting`] |
 //! | generate code | LLVM |
 
 mod graph;
+mod hoisting;
 mod inlining;
 mod limits;
 mod llvm;
@@ -35,9 +38,10 @@ use crate::{Target, Toolchain, flags};
 pub(crate) const MERGE_ONLY: [&str; 2] = ["--lto-emit-llvm", "--lto-newpm-passes=globaldce"];
 
 /// The text of these passes. Cargo does not know that device code depends on it.
-const SOURCES: [&str; 10] = [
+const SOURCES: [&str; 11] = [
     include_str!("mod.rs"),
     include_str!("graph.rs"),
+    include_str!("hoisting.rs"),
     include_str!("inlining.rs"),
     include_str!("limits.rs"),
     include_str!("loops.rs"),
@@ -92,7 +96,9 @@ pub(crate) fn compile(
         "lto<O3>,function(lower-switch)",
         &["--lto-emit-llvm"],
     )?;
-    step(panics::run_in_place, "function(mem2reg)", &[])?;
+    step(panics::run_in_place, "function(mem2reg)", &hoisting::STOP)?;
+    hoisting::fetch_stopped_module(file)?;
+    step(hoisting::prevent, "no-op-module", &hoisting::RESUME)?;
     fs::remove_file(&bitcode).at(&bitcode)
 }
 

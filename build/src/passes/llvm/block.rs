@@ -220,7 +220,7 @@ impl<'a> Instruction<'a> {
         !llvm!(self.0.module, IsAUnreachableInst(self.0.raw)).is_null()
     }
 
-    fn is_phi(&self) -> bool {
+    pub(crate) fn is_phi(&self) -> bool {
         !llvm!(self.0.module, IsAPHINode(self.0.raw)).is_null()
     }
 
@@ -261,7 +261,7 @@ impl<'a> Instruction<'a> {
     }
 
     /// Its operands, each with the block that reads it: `own`, or for a phi the one it comes from.
-    pub(super) fn operands(self, own: Block<'a>) -> Vec<(Value<'a>, Block<'a>)> {
+    pub(crate) fn operands(self, own: Block<'a>) -> Vec<(Value<'a>, Block<'a>)> {
         if self.is_phi() {
             return Vec::from_iter(self.incoming().map(|(value, from)| (value, Block(from))));
         }
@@ -278,7 +278,7 @@ impl<'a> Instruction<'a> {
     }
 
     /// A phi's values, each with the block that it comes from.
-    fn incoming(self) -> impl Iterator<Item = (Value<'a>, Value<'a>)> {
+    pub(crate) fn incoming(self) -> impl Iterator<Item = (Value<'a>, Value<'a>)> {
         let Value { module, raw } = self.0;
         (0..llvm!(module, CountIncoming(raw))).map(move |index| {
             let value = llvm!(module, GetIncomingValue(raw, index));

@@ -37,7 +37,7 @@ impl Llvm {
         })
     }
 
-    /// Reads the bitcode in `from`, has `edit` change it, and writes it to `to`.
+    /// Reads the bitcode or the text in `from`, has `edit` change it, and writes it to `to` as bitcode.
     pub(super) fn edit(&self, from: &Path, to: &Path, edit: fn(&Module)) -> Result<()> {
         let module = Module::parse(&self.0, &fs::read(from).at(from)?);
         let module = module.map_err(|output| Error::Tool {

@@ -1,5 +1,6 @@
 //! Lanes of one wave that disagree on whether, where and how often to lock.
 
+use wavelock::atomic::{Atomic, Ordering::Relaxed};
 use wavelock::{Mutex, grid, grid::StrideMut, kernel, wave};
 
 use crate::report;
@@ -56,4 +57,26 @@ pub fn lock_a_local(choices: &[u32], results: StrideMut<'_, [u32; 4]>) {
     let mutexes: [Mutex<u32>; 4] = Default::default();
     mutexes[choices[thread] as usize % 4].with(|value| *value += thread as u32 + 1);
     report(results, mutexes.map(Mutex::into_inner));
+}
+
+/// One of three arms, as the high half of `word` says. There are two ways into the second, whose
+/// result takes no instruction. LLVM 22 hoists that, and leaves it undefined on one of the ways.
+#[inline(always)]
+pub fn three_arms(word: u64, steps: &Atomic<u32>) -> u32 {
+    let flag = |n: u32| (word >> (32 + n)) as u32 & 1;
+    if flag(0) != 0 {
+        2
+    } else if flag(1) != 0 || steps.fetch_add(1, Relaxed) & 1 == flag(2) {
+        steps.store(9, Relaxed);
+        word as u32
+    } else {
+        steps.fetch_xor(5, Relaxed)
+    }
+}
+
+/// Each thread reports the result of [`three_arms`].
+#[kernel]
+pub fn take_one_of_three_arms(words: &[u64], steps: &[Atomic<u32>], results: StrideMut<'_, u32>) {
+    let thread = grid::thread_index();
+    report(results, three_arms(words[thread], &steps[thread]));
 }

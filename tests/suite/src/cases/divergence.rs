@@ -3,8 +3,7 @@
 use anyhow::Result;
 use contention::{Lock, divergence as kernels};
 use fastrand::Rng;
-use wavelock::Mutex;
-use wavelock::raw::TicketLock;
+use wavelock::{Mutex, atomic::Atomic, raw::TicketLock};
 use wavelock_host::{Call, Remote, Shape};
 
 use crate::case::Case;
@@ -48,6 +47,10 @@ pub(super) const CASES: &[Case] = &[
         "one address in scratch memory is a lock in each lane"
     )
     .lock::<TicketLock>(),
+    case!(
+        arms_keep_their_own_results,
+        "three arms meet, and there are two ways into one"
+    ),
 ];
 
 /// For the cases in which a wave takes one lock many times.
@@ -149,5 +152,15 @@ fn mutex_in_a_local_variable(trial: &Trial) -> Result<Tally> {
     let expected = (1..)
         .zip(choices)
         .map(|(mark, choice)| [0, 1, 2, 3].map(|mutex| if mutex == choice { mark } else { 0 }));
+    Ok(Tally::matching(expected, results.read()?))
+}
+
+fn arms_keep_their_own_results(trial: &Trial) -> Result<Tally> {
+    let (words, on_device) = trial.input(|_, rng| rng.u64(..))?;
+    let (steps, mut results) = (trial.per_thread()?, trial.per_thread()?);
+    let call = kernels::take_one_of_three_arms(&on_device, &steps, &mut results);
+    trial.launch(call)?;
+    let on_cpu = |word| kernels::three_arms(word, &Atomic::new(0));
+    let expected = words.into_iter().map(on_cpu);
     Ok(Tally::matching(expected, results.read()?))
 }
