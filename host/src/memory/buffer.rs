@@ -116,7 +116,7 @@ impl<T: DeviceData> Buffer<T> {
     }
 
     /// Replaces the values with those of `source`, which has as many, without their leaving the
-    /// device.
+    /// device. Fails with [`Error::InUse`] while a kernel has `source`, since a copy takes no locks.
     pub fn copy_from(&mut self, source: &Self) -> Result<()> {
         self.check_len(source.len())?;
         let (to, from) = (self.0.region(), source.0.region());

@@ -173,3 +173,19 @@ fn a_slice_that_escapes_its_borrow_keeps_its_memory_and_cannot_race() {
     drop(whole);
     assert_eq!(tail.read().unwrap(), [2, 3]);
 }
+
+#[test]
+fn memory_that_a_launch_shares_can_be_read_but_not_copied() {
+    let device = device();
+    let (total, input) = (
+        device.zeroed_object().unwrap(),
+        device.buffer(&[4]).unwrap(),
+    );
+    let mut spare = device.zeroed_buffer(1).unwrap();
+    let sum = kernels::sum(&total, &input, 1);
+    during_a_launch(&device, Some(sum.into()), || {
+        assert_eq!(input.read().unwrap(), [4]);
+        assert!(matches!(spare.copy_from(&total.slice()), Err(Error::InUse)));
+    });
+    spare.copy_from(&total.slice()).unwrap();
+}
