@@ -62,12 +62,11 @@ fn search_on_gpu(device: &Device, graph: &Graph, capacity: usize) -> Result<Vec<
         let call = relax(&offsets, &edges, &distances, &frontier, &left_out);
         // Any grid will do, whether or not all its workgroups run at once.
         device.launch(call, Shape::new(4, 128))?;
-        let marks = left_out.read()?.into_iter().map(Atomic::into_inner);
-        waiting.extend(
-            marks
-                .zip(0..)
-                .filter_map(|(mark, v)| (mark == 1).then_some(v)),
-        );
+        for (vertex, mark) in iter::zip(0.., left_out.read()?) {
+            if mark.into_inner() == 1 {
+                waiting.insert(vertex);
+            }
+        }
     }
     let distances = distances.read()?.into_iter();
     Ok(distances.map(Atomic::into_inner).collect())
