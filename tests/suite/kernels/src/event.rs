@@ -5,7 +5,7 @@ use core::mem::replace;
 use wavelock::atomic::{Atomic, Ordering::Relaxed};
 use wavelock::collections::{Arrivals, EventCount, Handoff, SeqLock};
 use wavelock::grid::{self, StrideMut};
-use wavelock::kernel;
+use wavelock::{kernel, wait};
 
 use crate::history::play;
 use crate::{Large, Op, Payload, Plain, Record, report};
@@ -93,4 +93,27 @@ pub fn seq_lock_calls(
             _ => lock.update(|old| replace(old, new)).value(),
         }
     });
+}
+
+/// Broken: a sequence lock with a plain value and no fences. The first thread adds 1 to both halves,
+/// and each reports whether it has read them equal.
+#[kernel]
+pub fn read_without_fences(
+    version: &Atomic<u32>,
+    halves: &[Plain<u64>; 2],
+    agreed: StrideMut<'_, bool>,
+) {
+    if grid::thread_index() == 0 {
+        version.store(1, Relaxed);
+        // SAFETY: none; the simulator is meant to find the race.
+        halves.iter().for_each(|half| unsafe { half.add(1) });
+        version.store(2, Relaxed);
+    }
+    let try_read = || {
+        let before = version.load(Relaxed);
+        // SAFETY: the same.
+        let agree = unsafe { halves[0].read() == halves[1].read() };
+        (before != 1 && version.load(Relaxed) == before).then_some(agree)
+    };
+    report(agreed, wait::until(try_read, |agree| agree));
 }

@@ -38,6 +38,12 @@ pub(super) const CASES: &[Case] = &[
         "split-K with a relaxed count"
     )
     .must_find(Symptom::Race),
+    case!(
+        broken_seq_lock_without_fences,
+        "a version number beside a plain value"
+    )
+    .shapes(shapes![16 x 1])
+    .must_find(Symptom::Race),
 ];
 
 /// The first round, the next, and the last that there is.
@@ -129,4 +135,11 @@ fn seq_lock_history(trial: &Trial) -> Result<Tally> {
     let values = locks.read()?.into_iter().map(SeqLock::into_inner);
     check_map(&history.records, 2, (0..).zip(values.map(Large::value)))?;
     Ok(Tally::checked(history.records.len()))
+}
+
+fn broken_seq_lock_without_fences(trial: &Trial) -> Result<Tally> {
+    let (version, halves) = (trial.zeroed_object()?, trial.zeroed_object()?);
+    let mut agreed = trial.per_thread()?;
+    trial.launch(kernels::read_without_fences(&version, &halves, &mut agreed))?;
+    Ok(Tally::matching(vec![true; trial.threads()], agreed.read()?))
 }

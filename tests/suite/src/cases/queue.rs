@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 use std::{iter, thread};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use contention::{Large, Op, Payload, Record, queue as kernels};
 use wavelock::{atomic::Atomic, scope::System};
 use wavelock_host::Hang;
@@ -60,6 +60,8 @@ fn bounded_queue_history(trial: &Trial) -> Result<Tally> {
         check_queue(&history.records, capacity, left)?;
         history.ensure_some(Op::Insert, Record::FULL)?;
         history.ensure_some(Op::Remove, Record::NOTHING)?;
+        let pushed = history.count(Op::Insert, Record::NOTHING);
+        ensure!(pushed > capacity.next_power_of_two(), "it never wrapped");
         anyhow::Ok(Tally::checked(history.records.len()))
     };
     // Less than a wave, a ring with no slot to spare, and many waves.

@@ -58,10 +58,15 @@ impl<'a> History<'a> {
         Ok(())
     }
 
-    /// Fails unless some call of this kind has `found` that, so that a case tests what it claims to.
+    /// How many calls of this kind have `found` that.
+    pub(crate) fn count(&self, op: Op, found: u32) -> usize {
+        let is_it = |record: &&Record| (record.op, record.found) == (op, found);
+        self.records.iter().filter(is_it).count()
+    }
+
+    /// Fails unless there is such a call, so that a case tests what it claims to.
     pub(crate) fn ensure_some(&self, op: Op, found: u32) -> Result<()> {
-        let is_it = |record: &Record| (record.op, record.found) == (op, found);
-        ensure!(self.records.iter().any(is_it), "no {op:?} found {found:#x}");
+        ensure!(self.count(op, found) > 0, "no {op:?} found {found:#x}");
         Ok(())
     }
 }
