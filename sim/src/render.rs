@@ -8,6 +8,8 @@ use crate::{Finding, FindingKind, Frame, Hang, Site};
 
 /// The most steps of a cycle that are printed.
 const MAX_STEPS: usize = 12;
+/// A kernel of a template library can have a name of thousands of characters.
+const MAX_NAME_CHARS: usize = 120;
 
 impl Display for FindingKind {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
@@ -112,13 +114,17 @@ impl Site {
     }
 
     fn snippet(&self, f: &mut Formatter<'_>, gutter: &str, arrow: &str) -> fmt::Result {
-        let kernel = demangle(&self.kernel);
+        let kernel = shortened(&demangle(&self.kernel));
         let instruction = format_args!("`{}` at {:#x}", self.instruction, self.pc);
         let Some(source) = self.source() else {
             writeln!(f, "{gutter}{arrow} kernel {kernel}, {}", self.threads())?;
             return writeln!(f, "{gutter} | {instruction}");
         };
-        writeln!(f, "{gutter}{arrow} {source}, in {}", source.function)?;
+        writeln!(
+            f,
+            "{gutter}{arrow} {source}, in {}",
+            shortened(&source.function)
+        )?;
         let mut indent = 0;
         if let Some(text) = &source.text {
             writeln!(f, "{:>1$} | {text}", source.line, gutter.len())?;
@@ -139,9 +145,18 @@ impl Site {
         }
         let callers = outer[1..].iter().filter(|it| !it.library && it.line != 0);
         for caller in callers {
-            writeln!(f, "{gutter} | inlined into {} at {caller}", caller.function)?;
+            let function = shortened(&caller.function);
+            writeln!(f, "{gutter} | inlined into {function} at {caller}")?;
         }
         Ok(())
+    }
+}
+
+/// A function's name, cut short if it would fill several lines.
+fn shortened(function: &str) -> String {
+    match function.char_indices().nth(MAX_NAME_CHARS) {
+        Some((end, _)) => format!("{}...", &function[..end]),
+        None => function.to_owned(),
     }
 }
 

@@ -14,8 +14,8 @@ use crate::target::Scope;
 
 /// Each atomic of wavelock's is inlined from a function of this name, whose line is its scope.
 const WAVELOCK_ATOMIC: &str = "wavelock_atomic";
-/// The file of all `core`'s atomics, which have system scope.
-const CORE_ATOMICS: &str = "core/src/sync/atomic.rs";
+/// The files that hold the atomics of Rust's `core`, and those of HIP.
+const ATOMIC_FILES: [&str; 2] = ["core/src/sync/atomic.rs", "/amd_hip_atomic.h"];
 /// Parts of the paths of code that is not the user's own.
 const LIBRARY_PATHS: &[&str] = &[
     "/library/core/",
@@ -56,9 +56,9 @@ impl Lines {
         }
     }
 
-    /// What the frames of an instruction say about it, if it was compiled from Rust. There every
-    /// atomic comes from one of a few functions, and unlike a list of addresses, a frame survives
-    /// instruction selection.
+    /// What the frames of an instruction say about it. In Rust every atomic comes from one of a few
+    /// functions, and in C++ most do. Unlike a list of addresses, a frame survives instruction
+    /// selection.
     pub(crate) fn mark(&self, pc: u64) -> Mark {
         let frames = self.inlined(pc);
         let (Some(inner), Some(outer)) = (frames.first(), frames.last()) else {
@@ -71,7 +71,9 @@ impl Lines {
             3 if inner.function == WAVELOCK_ATOMIC => Mark::Atomic(Scope::Workgroup),
             4 if inner.function == WAVELOCK_ATOMIC => Mark::Atomic(Scope::Agent),
             _ if inner.function == WAVELOCK_ATOMIC => Mark::Atomic(Scope::System),
-            _ if inner.file.ends_with(CORE_ATOMICS) => Mark::Atomic(Scope::System),
+            _ if ATOMIC_FILES.iter().any(|it| inner.file.ends_with(it)) => {
+                Mark::Atomic(Scope::System)
+            }
             _ if outer.file.ends_with(".rs") => Mark::Plain,
             _ => Mark::Unknown,
         }

@@ -138,6 +138,16 @@ impl System {
         self.lock().machine.memory_mut().map(memory)
     }
 
+    /// Says whether the mapping that holds `address` is coarse-grained, which none is at first.
+    /// There every atomic works, though only for the GPU; elsewhere some are
+    /// [dropped](crate::FindingKind::DroppedAtomic).
+    pub fn set_coarse_grained(&self, address: u64, is: bool) -> Result<(), Error> {
+        self.lock()
+            .machine
+            .memory_mut()
+            .set_coarse_grained(address, is)
+    }
+
     /// Frees the allocation, or ends the mapping, that starts at `address`. It does not wait: a
     /// job that still uses the memory fails.
     pub fn free(&self, address: u64) -> Result<(), Error> {

@@ -7,7 +7,7 @@ use crate::isa::{LDS_APERTURE, SCRATCH_APERTURE};
 use crate::memory::Backing;
 use crate::problem::{Problem, Step};
 use crate::source::demangle;
-use crate::{Finding, Waiter};
+use crate::{Finding, FindingKind, Waiter};
 
 impl Machine {
     pub(super) fn describe(&self, problem: Problem) -> Finding {
@@ -21,6 +21,20 @@ impl Machine {
         if let Some(source) = problem.source {
             first.frames = vec![source];
         }
+        let stores_one_constant = problem.kind == FindingKind::LostWrite
+            && problem
+                .other
+                .is_some_and(|other| other.pc == problem.origin.pc)
+            && self.dispatches[problem.origin.dispatch as usize]
+                .program
+                .stores_constant(problem.origin.pc);
+        let hint = match stores_one_constant {
+            true => {
+                "both store the same constant, which is a race in C++ and Rust all the same; \
+                 use a relaxed atomic store, or let one thread store"
+            }
+            false => problem.hint,
+        };
         Finding {
             kind: problem.kind,
             detail: problem.detail,
@@ -31,7 +45,7 @@ impl Machine {
                 .options
                 .seed,
             place: problem.address.map(|it| self.place(problem.origin, it)),
-            hint: problem.hint.to_owned(),
+            hint: hint.to_owned(),
             uncertain: problem.uncertain,
             doubt: problem
                 .uncertain

@@ -7,7 +7,11 @@ use std::sync::atomic::{AtomicU8, AtomicU32, AtomicU64};
 
 use super::{Update, word};
 
-pub(crate) struct HostMemory(Range<u64>);
+pub(crate) struct HostMemory {
+    range: Range<u64>,
+    /// Whether a GPU performs atomics on it by itself, and so needs none of PCIe's.
+    pub(super) is_coarse_grained: bool,
+}
 
 /// An aligned piece of host memory that the CPU accesses in one go.
 enum Unit<'a> {
@@ -22,11 +26,14 @@ impl HostMemory {
     /// The bytes must stay valid for reads and writes for as long as the result lives.
     pub(crate) unsafe fn new(start: NonNull<u8>, len: usize) -> Self {
         let start = start.as_ptr().expose_provenance() as u64;
-        Self(start..start + len as u64)
+        Self {
+            range: start..start + len as u64,
+            is_coarse_grained: false,
+        }
     }
 
     pub(super) fn range(&self) -> Range<u64> {
-        self.0.clone()
+        self.range.clone()
     }
 
     pub(super) fn read(&self, address: u64, bytes: &mut [u8]) {
@@ -51,7 +58,7 @@ impl HostMemory {
         let unit = self.unit(address, update.size.into());
         let old = match update.op {
             op if op.crosses_pcie() => unit.update(|old| update.apply(old)),
-            _ if drop_others => return (0, 0),
+            _ if drop_others && !self.is_coarse_grained => return (0, 0),
             _ => {
                 let old = unit.load();
                 unit.update(|_| update.apply(old));
@@ -62,7 +69,7 @@ impl HostMemory {
     }
 
     fn unit(&self, address: u64, size: usize) -> Unit<'_> {
-        assert!(self.0.start <= address && address + size as u64 <= self.0.end);
+        assert!(self.range.start <= address && address + size as u64 <= self.range.end);
         assert!(address.is_multiple_of(size as u64));
         let at = ptr::with_exposed_provenance_mut::<u8>(address as usize);
         // SAFETY: the unit is aligned and inside the mapping, which `new`'s caller keeps valid.

@@ -4,6 +4,7 @@
 mod host;
 
 use std::collections::VecDeque;
+use std::ops::Range;
 
 pub(crate) use host::HostMemory;
 
@@ -24,6 +25,11 @@ const MAX_ALLOCATION_BYTES: u64 = 2 << 30;
 /// Modules take the lowest of these slots that is free. One that is loaded again then gets its
 /// old address, and its code need not be decoded again.
 const MODULE_SLOTS: usize = 64;
+
+/// Where Linux puts a process's heap, libraries and stacks.
+const HOST_ADDRESSES: Range<u64> = (FIRST_SLOT + SLOTS as u64) << SLOT_BITS..1 << 47;
+/// An access this near to the end of mapped memory is taken to have run over it.
+const NEAR_BYTES: u64 = 1 << 20;
 
 /// More than a run allocates between two calls of [`ensure_headroom`].
 const HEADROOM_BYTES: usize = 64 << 20;
@@ -50,6 +56,7 @@ pub(crate) struct Memory {
     slots: Vec<Option<Allocation>>,
     /// Oldest first. A slot is reused as late as possible, so that a dangling pointer faults.
     freed: VecDeque<usize>,
+    /// In the order of their addresses.
     mapped: Vec<HostMemory>,
 }
 
@@ -105,7 +112,7 @@ impl Memory {
         if split(range.start).0 < SLOTS || self.mapped.iter().any(overlaps) {
             return Err(Error::AlreadyMapped(range.start));
         }
-        self.mapped.push(memory);
+        self.mapped.insert(self.mappings_below(range.start), memory);
         Ok(range.start)
     }
 
@@ -120,8 +127,21 @@ impl Memory {
             .iter()
             .position(|memory| memory.range().start == address);
         self.mapped
-            .swap_remove(mapping.ok_or(Error::BadAddress { address, len: 0 })?);
+            .remove(mapping.ok_or(Error::BadAddress { address, len: 0 })?);
         Ok(())
+    }
+
+    pub(crate) fn set_coarse_grained(&mut self, address: u64, is: bool) -> Result<(), Error> {
+        self.host(address)
+            .ok_or(Error::BadAddress { address, len: 0 })?;
+        let index = self.mappings_below(address);
+        self.mapped[index].is_coarse_grained = is;
+        Ok(())
+    }
+
+    /// Whether an atomic on this address has to cross PCIe.
+    pub(crate) fn is_fine_grained(&self, address: u64) -> bool {
+        self.host(address).is_some_and(|it| !it.is_coarse_grained)
     }
 
     /// What holds the `len` bytes at `address`, if one allocation holds them all.
@@ -184,6 +204,19 @@ impl Memory {
         }
     }
 
+    /// How an access to a bad address is usually mended.
+    pub(crate) fn hint(&self, address: u64) -> &'static str {
+        let slot = split(address).0;
+        let is_by_mapping = |memory: &HostMemory| memory.range().end.abs_diff(address) < NEAR_BYTES;
+        if self.slots.get(slot).is_some_and(Option::is_none) && slot >= MODULE_SLOTS {
+            "this memory has been freed; free it only after the last kernel that uses it"
+        } else if HOST_ADDRESSES.contains(&address) && !self.mapped.iter().any(is_by_mapping) {
+            "this looks like an address of the host; copy the data to the GPU, or map it"
+        } else {
+            "check the index against the length, above all in the threads past the end of the data"
+        }
+    }
+
     /// Reads bytes that have a [`Backing`], or that pad out a line of device memory.
     pub(crate) fn read(&self, address: u64, bytes: &mut [u8]) {
         if let Some((allocation, offset)) = self.allocation(address) {
@@ -239,9 +272,12 @@ impl Memory {
     }
 
     fn host(&self, address: u64) -> Option<&HostMemory> {
-        self.mapped
-            .iter()
-            .find(|memory| memory.range().contains(&address))
+        let next = self.mapped.get(self.mappings_below(address));
+        next.filter(|memory| memory.range().contains(&address))
+    }
+
+    fn mappings_below(&self, address: u64) -> usize {
+        self.mapped.partition_point(|it| it.range().end <= address)
     }
 }
 

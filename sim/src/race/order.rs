@@ -23,6 +23,8 @@ pub(super) enum Gap {
     Release,
     /// It had, but a cache on the reader's path may hold the old value.
     Acquire,
+    /// It had, but the reader invalidated its first cache while the middle one was still stale.
+    InvalidationOrder,
     /// It had, but the read goes through the scalar cache, which no acquire invalidates.
     ScalarCache,
 }
@@ -193,15 +195,23 @@ impl Order {
                 return Some(Gap::Acquire);
             }
         }
+        let middle_is_fresh =
+            || is_fresh(&wave.knows.middle_is_fresh) || is_fresh(&wave.middle_invalidated);
         let fresh = match (level, apart.min(Scope::Agent)) {
             (Level::Scalar, _) => {
                 return (!is_fresh(&wave.scalar_is_fresh)).then_some(Gap::ScalarCache);
             }
-            (Level::First, Scope::Agent) => is_fresh(&wave.knows.first_is_fresh),
-            (Level::First, _) => self.one_cu || is_fresh(&wave.first_invalidated),
-            (Level::Middle, Scope::Agent) if self.middle != Middle::None => {
-                is_fresh(&wave.knows.middle_is_fresh) || is_fresh(&wave.middle_invalidated)
+            (Level::First, Scope::Agent) if is_fresh(&wave.knows.first_is_fresh) => true,
+            (Level::First, Scope::Agent) => {
+                let has_both = is_fresh(&wave.first_invalidated) && middle_is_fresh();
+                return Some(if has_both {
+                    Gap::InvalidationOrder
+                } else {
+                    Gap::Acquire
+                });
             }
+            (Level::First, _) => self.one_cu || is_fresh(&wave.first_invalidated),
+            (Level::Middle, Scope::Agent) if self.middle != Middle::None => middle_is_fresh(),
             _ => true,
         };
         (!fresh).then_some(Gap::Acquire)

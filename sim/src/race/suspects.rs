@@ -187,7 +187,7 @@ impl Suspect {
             ),
         };
         let (cause, hint) = match self.cause {
-            Cause::Unordered(Gap::Acquire | Gap::ScalarCache) => (
+            Cause::Unordered(Gap::Acquire | Gap::InvalidationOrder | Gap::ScalarCache) => (
                 "this wave has made no acquire since it saw the flag",
                 "acquire at agent scope or wider, after the flag",
             ),
@@ -268,6 +268,10 @@ impl Suspect {
             Gap::Acquire => (
                 "this wave has made no acquire of a wide enough scope since that wave's release",
                 "acquire at a scope that covers both threads, after the flag, lock or barrier",
+            ),
+            Gap::InvalidationOrder => (
+                "this wave's acquire invalidates the nearer cache first, which can fill again from the stale one behind it",
+                "LLVM before 19 compiles every acquire on RDNA so; use a newer compiler, or check a CDNA target",
             ),
             Gap::ScalarCache => (
                 "it goes through the scalar cache, which no acquire invalidates",

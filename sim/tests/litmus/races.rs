@@ -1,8 +1,9 @@
 //! Races are found where the machine code has them, and nowhere else.
 
+use wavelock_sim::CodeObject;
 use wavelock_sim::FindingKind::{LostWrite, StaleRead, Uninitialised};
 
-use crate::compile::{code, targets, variants};
+use crate::compile::{code, file, targets, variants};
 use crate::{assert_gives, check, first_finding, runs};
 
 /// Where `copy_out` puts its first word.
@@ -58,6 +59,18 @@ fn two_workgroups_expose_a_broken_lock_on_every_seed() {
             }
         }
     }
+}
+
+#[test]
+fn the_acquire_of_llvm_18_is_named() {
+    let [middle, first] = [0xe1c8_0000_u64, 0xe1c4_0000].map(u64::to_le_bytes);
+    let mut bytes = std::fs::read(file(("gfx1030", ""))).unwrap();
+    for at in Vec::from_iter(memchr::memmem::find_iter(&bytes, &[middle, first].concat())) {
+        bytes[at..][..16].rotate_left(8);
+    }
+    let code = CodeObject::parse(&bytes).unwrap();
+    let finding = first_finding(&check(&code, "spin_lock", 2, 1));
+    assert!(finding.hint.contains("LLVM before 19"), "{finding}");
 }
 
 #[test]

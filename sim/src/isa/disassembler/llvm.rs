@@ -1,7 +1,7 @@
 //! The AMDGPU disassembler in the LLVM library that comes with rustc.
 
 use std::env;
-use std::ffi::{CStr, CString, c_char, c_int, c_uint, c_void};
+use std::ffi::{CStr, CString, OsStr, c_char, c_int, c_uint, c_void};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::ptr::{NonNull, null_mut};
@@ -54,8 +54,20 @@ pub(super) struct Llvm {
 
 impl Llvm {
     pub(super) fn load() -> Result<Self, NoDisassembler> {
-        let path = env::var_os(OVERRIDE).map_or_else(in_sysroot, |path| Ok(path.into()))?;
-        let cause = match Self::open(&path) {
+        let of = |rustc: &OsStr| Self::load_from(&in_sysroot(rustc)?);
+        match [OVERRIDE, "RUSTC"].map(env::var_os) {
+            [Some(path), _] => Self::load_from(path.as_ref()),
+            [None, Some(rustc)] => of(&rustc),
+            // An installed program may run where PATH has no rustc, or leads to an old one.
+            [None, None] => of("rustc".as_ref()).or_else(|error| {
+                let builder = option_env!("CARGO").map(|it| Path::new(it).with_file_name("rustc"));
+                builder.and_then(|it| of(it.as_ref()).ok()).ok_or(error)
+            }),
+        }
+    }
+
+    fn load_from(path: &Path) -> Result<Self, NoDisassembler> {
+        let cause = match Self::open(path) {
             Ok(llvm) if llvm.version >= OLDEST => return Ok(llvm),
             Ok(llvm) => format!("it is version {}", llvm.version),
             Err(error) => std::error::Error::source(&error)
@@ -140,15 +152,14 @@ impl Drop for Context<'_> {
     }
 }
 
-fn in_sysroot() -> Result<PathBuf, NoDisassembler> {
-    let rustc = env::var_os("RUSTC").unwrap_or_else(|| "rustc".into());
+fn in_sysroot(rustc: &OsStr) -> Result<PathBuf, NoDisassembler> {
     let failed = |why: &dyn std::fmt::Display| {
         NoDisassembler(format!(
             "`{} --print sysroot` failed ({why})",
             rustc.display()
         ))
     };
-    let output = Command::new(&rustc)
+    let output = Command::new(rustc)
         .args(["--print", "sysroot"])
         .output()
         .map_err(|error| failed(&error))?;

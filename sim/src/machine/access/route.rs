@@ -203,7 +203,8 @@ impl Turn<'_> {
             Place::Lds(offset) => format!("at offset {offset} of {lds_bytes} bytes of LDS"),
             Place::Scratch(offset) if self.dispatch().launch.kernel.dynamic_stack => format!(
                 "at offset {offset} of {scratch_bytes} bytes of scratch: the stack overflowed; \
-                 recurse less, or raise the stack size (`stack_bytes`, `--stack` or WAVELOCK_STACK)"
+                 recurse less, or raise the stack size (`stack_bytes`, `--stack`, WAVELOCK_STACK \
+                 or hipLimitStackSize)"
             ),
             Place::Scratch(offset) => {
                 format!("at offset {offset} of {scratch_bytes} bytes of scratch, outside the stack")
@@ -217,9 +218,7 @@ impl Turn<'_> {
         let hint = match address >> 32 << 32 {
             SCRATCH_APERTURE => "check the depth of recursion, and the indices of local arrays",
             LDS_APERTURE => "check the index against the array, and the dynamic LDS of the launch",
-            _ => {
-                "check the index against the length, above all in the threads past the end of the data"
-            }
+            _ => self.machine.caches.memory.hint(address),
         };
         Problem::new(FindingKind::OutOfBounds, self.origin(lanes), detail, hint).at(address)
     }

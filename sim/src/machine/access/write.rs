@@ -170,12 +170,17 @@ impl Turn<'_> {
 
     #[cold]
     fn report_dropped_atomic(&mut self, access: &Access, lanes: u64) {
+        let memory = &self.machine.caches.memory;
+        let dropped = lanes_of(lanes).filter(|&lane| memory.is_fine_grained(flat(access, lane)));
+        let lanes @ 1.. = dropped.fold(0, |all, lane| all | 1_u64 << lane) else {
+            return;
+        };
         let problem = Problem::new(
             FindingKind::DroppedAtomic,
             self.origin(lanes),
             "PCIe carries only add, swap and compare-and-swap, so on this GPU this atomic does \
              nothing to host memory, and returns 0",
-            "give the atomic system scope, which compiles it to a compare-and-swap loop",
+            "give the atomic system scope, which compiles it to a compare-and-swap loop, or use device memory",
         );
         let address = flat(access, lanes.trailing_zeros() as usize);
         self.findings().add(problem.at(address));
