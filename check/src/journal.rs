@@ -33,6 +33,10 @@ pub(crate) enum Entry {
     Ended {
         instructions: u64,
     },
+    /// A launch with `<<<>>>` has been rejected.
+    Rejected,
+    /// The program has fetched the error of such a launch.
+    Noticed,
     Finding(Finding),
     /// A call has returned an error, which the program may well expect.
     Warning(String),

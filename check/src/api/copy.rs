@@ -6,6 +6,7 @@ use std::ptr::{self, NonNull};
 use wavelock_sim::Stream as Queue;
 
 use self::Mode::{Async, Sync};
+use super::pointer::host_memory_type;
 use super::program::variable;
 use super::{NULL, Stream, call, forward};
 use crate::runtime::allocation::{find, is_known, is_on_device};
@@ -51,6 +52,24 @@ struct Side {
     array: usize,
     position: Extent,
     memory: Pitched,
+}
+
+/// A `hip_Memcpy2D`.
+#[repr(C)]
+struct PlanarParameters {
+    from: PlanarSide,
+    to: PlanarSide,
+    size: [u64; 2],
+}
+
+#[repr(C)]
+struct PlanarSide {
+    position: [u64; 2],
+    memory_type: u32,
+    host: u64,
+    device: u64,
+    array: usize,
+    pitch: u64,
 }
 
 /// Whether a call is one of those that end in `Async`.
@@ -180,6 +199,24 @@ pub(super) fn solid(parameters: Option<&Parameters>, on: Stream, mode: Mode) -> 
     copy(to, from, it.extent, it.kind, on, mode)
 }
 
+fn planar_by(parameters: Option<&PlanarParameters>, on: Stream, mode: Mode) -> Result {
+    let it = parameters.ok_or(Status::INVALID_VALUE)?;
+    let [to, from] = [&it.to, &it.from].map(|side| {
+        let is_host = side.memory_type == host_memory_type();
+        let start = if is_host { side.host } else { side.device };
+        let ([x, y], pitch) = (
+            side.position,
+            if side.pitch == 0 {
+                it.size[0]
+            } else {
+                side.pitch
+            },
+        );
+        [Pitched::new(start, pitch).at([x, y, 0]), pitch]
+    });
+    planar(to, from, it.size, DEFAULT, on, mode)
+}
+
 /// The address of `len` bytes at `offset` in a variable, which a copy of this kind may use.
 fn in_symbol(symbol: u64, [len, offset]: [u64; 2], kind: Kind, wrong_way: Kind) -> Result<u64> {
     let range = variable(symbol)?;
@@ -242,6 +279,8 @@ forward! {
         call(|| planar([to, to_pitch], [from, from_pitch], [width, height], kind, NULL, Sync));
     hipMemcpy2DAsync(to: u64, to_pitch: u64, from: u64, from_pitch: u64, width: u64, height: u64, kind: Kind, on: Stream) =>
         call(|| planar([to, to_pitch], [from, from_pitch], [width, height], kind, on, Async));
+    hipMemcpyParam2D(parameters: Option<&PlanarParameters>) => call(|| planar_by(parameters, NULL, Sync));
+    hipMemcpyParam2DAsync(parameters: Option<&PlanarParameters>, on: Stream) => call(|| planar_by(parameters, on, Async));
     hipMemcpy3D(parameters: Option<&Parameters>) => call(|| solid(parameters, NULL, Sync));
     hipMemcpy3DAsync(parameters: Option<&Parameters>, on: Stream) => call(|| solid(parameters, on, Async));
 

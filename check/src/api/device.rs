@@ -91,7 +91,7 @@ extern "C" fn hipGetDeviceFlags(out: Out<u32>) -> Status {
 extern "C" fn hipDeviceGetLimit(out: Out<usize>, limit: c_int) -> Status {
     call(|| match limit {
         STACK_LIMIT => out.set(gpu::current()?.stack_bytes.load(Relaxed) as usize),
-        HEAP_LIMIT => refuse("hipLimitMallocHeapSize"),
+        HEAP_LIMIT => out.set(gpu::current()?.heap_bytes.load(Relaxed)),
         PRINTF_LIMIT => Err(Status::UNSUPPORTED_LIMIT),
         _ => refuse(format_args!("hipDeviceGetLimit of limit {limit}")),
     })
@@ -107,7 +107,7 @@ extern "C" fn hipDeviceSetLimit(limit: c_int, bytes: usize) -> Status {
             gpu::current().map(|gpu| gpu.stack_bytes.store(bytes, Relaxed))
         }
         // A kernel that gets as far as using the heap is refused then.
-        HEAP_LIMIT => Ok(()),
+        HEAP_LIMIT => gpu::current().map(|gpu| gpu.heap_bytes.store(bytes, Relaxed)),
         PRINTF_LIMIT => Err(Status::UNSUPPORTED_LIMIT),
         _ => refuse(format_args!("hipDeviceSetLimit of limit {limit}")),
     })
@@ -124,6 +124,20 @@ extern "C" fn hipDeviceGetStreamPriorityRange(least: Out<c_int>, greatest: Out<c
 #[unsafe(no_mangle)]
 extern "C" fn hipDeviceCanAccessPeer(out: Out<c_int>, device: c_int, peer: c_int) -> Status {
     call(|| gpu::get(device).and(gpu::get(peer)).and(out.set(0)))
+}
+
+/// Each attribute is a link's rank, or says that it carries something.
+#[unsafe(no_mangle)]
+extern "C" fn hipDeviceGetP2PAttribute(
+    out: Out<c_int>,
+    attribute: c_uint,
+    from: c_int,
+    to: c_int,
+) -> Status {
+    call(|| {
+        Status::INVALID_DEVICE.unless(gpu::get(from)?.index != gpu::get(to)?.index)?;
+        Status::INVALID_VALUE.unless(attribute <= 3).and(out.set(0))
+    })
 }
 
 /// Finds one of this library's functions.

@@ -4,6 +4,7 @@ use std::cell::Cell;
 use std::ffi::c_char;
 
 use super::{Out, call, forward};
+use crate::journal::Entry;
 use crate::runtime::outcome;
 use crate::runtime::settings::version;
 use crate::runtime::status::Status;
@@ -11,6 +12,21 @@ use crate::runtime::status::Status;
 thread_local! {
     static LAST_ERROR: Cell<Status> = const { Cell::new(Status::SUCCESS) };
     static LAST_CALL: Cell<Status> = const { Cell::new(Status::SUCCESS) };
+    static HAS_UNSEEN_FAILURE: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Notes that a launch has failed, of which only the last error tells the program.
+pub(super) fn note_unseen_failure() {
+    if !HAS_UNSEEN_FAILURE.replace(true) {
+        outcome::record(Entry::Rejected);
+    }
+}
+
+fn tell(status: Status) -> Status {
+    if status != Status::SUCCESS && HAS_UNSEEN_FAILURE.take() {
+        outcome::record(Entry::Noticed);
+    }
+    status
 }
 
 /// Notes how a call has ended.
@@ -25,10 +41,10 @@ pub(super) fn note(status: Status, function: impl FnOnce() -> &'static str) {
 
 #[unsafe(no_mangle)]
 extern "C" fn hipPeekAtLastError() -> Status {
-    match version() < (7, 0) {
+    tell(match version() < (7, 0) {
         true => LAST_CALL.get(),
         false => LAST_ERROR.get(),
-    }
+    })
 }
 
 #[unsafe(no_mangle)]
@@ -41,7 +57,7 @@ extern "C" fn hipGetLastError() -> Status {
 
 #[unsafe(no_mangle)]
 extern "C" fn hipExtGetLastError() -> Status {
-    LAST_CALL.replace(Status::SUCCESS)
+    tell(LAST_CALL.replace(Status::SUCCESS))
 }
 
 #[unsafe(no_mangle)]

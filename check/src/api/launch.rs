@@ -1,6 +1,6 @@
 //! The many ways to launch a kernel.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::ffi::c_int;
 use std::mem::ManuallyDrop;
 use std::{ptr, slice};
@@ -8,7 +8,7 @@ use std::{ptr, slice};
 use wavelock_sim::Kernel;
 
 use super::event::Event;
-use super::{Dim3, Out, Stream, call, forward};
+use super::{Dim3, Out, Stream, call, error, forward};
 use crate::runtime::code::{self, FUNCTIONS, Function};
 use crate::runtime::handles::Handle;
 use crate::runtime::launch::Shape;
@@ -50,6 +50,8 @@ thread_local! {
     /// What stands between `<<<` and `>>>`. The arguments of one launch can make others.
     static CONFIGURATIONS: ManuallyDrop<RefCell<Vec<(Shape, Stream)>>> =
         const { ManuallyDrop::new(RefCell::new(Vec::new())) };
+    /// Whether the next launch is one of those, whose status the compiler's code throws away.
+    static IS_IN_CHEVRONS: Cell<bool> = const { Cell::new(false) };
 }
 
 impl Extra {
@@ -91,14 +93,16 @@ fn arguments(kernel: &Kernel, values: Values, extra: Extra) -> Result<Vec<u8>> {
 
 /// Launches a `__global__` function.
 pub(super) fn by_stub(stub: u64, shape: Shape, values: Values, stream: Stream) -> Result {
-    let stream = stream.get()?;
-    let function = FUNCTIONS.get(code::function_at(stub, stream.gpu)?)?;
-    Status::INVALID_CONFIGURATION.unless(shape.is_valid())?;
-    function.launch(
-        shape,
-        arguments(&function.kernel, values, NO_EXTRA)?,
-        &stream,
-    )
+    let launched = stream.get().and_then(|stream| {
+        let function = FUNCTIONS.get(code::function_at(stub, stream.gpu)?)?;
+        function.check_shape(shape, Status::INVALID_CONFIGURATION)?;
+        let arguments = arguments(&function.kernel, values, NO_EXTRA)?;
+        function.launch(shape, arguments, &stream)
+    });
+    if IS_IN_CHEVRONS.take() && launched.is_err() {
+        error::note_unseen_failure();
+    }
+    launched
 }
 
 /// Launches a kernel of a module.
@@ -167,6 +171,7 @@ extern "C" fn __hipPopCallConfiguration(
     call(|| {
         let top = CONFIGURATIONS.with(|stack| stack.borrow_mut().pop());
         let (shape, on) = top.ok_or(Status::MISSING_CONFIGURATION)?;
+        IS_IN_CHEVRONS.set(true);
         grid.set(Dim3(shape.grid))?;
         block.set(Dim3(shape.block))?;
         lds.set(shape.dynamic_lds).and(stream.set(on))

@@ -1,8 +1,7 @@
 //! Allocating and freeing.
 
-use std::ffi::{c_int, c_uint};
+use std::ffi::c_uint;
 use std::ptr::NonNull;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use super::copy::{Extent, Pitched};
 use super::properties::PITCH_ALIGNMENT;
@@ -13,12 +12,12 @@ use crate::runtime::outcome::refuse;
 use crate::runtime::status::{Result, Status};
 use crate::runtime::{callback, stream};
 
-/// A `hipMemPool_t`. Only each GPU's default pool exists, and it is the GPU's number plus one.
-type Pool = usize;
-
-/// `hipMemPoolAttrReleaseThreshold`: how much a pool keeps for later. Here it keeps nothing.
-const RELEASE_THRESHOLD: c_int = 4;
-static THRESHOLD: AtomicU64 = AtomicU64::new(0);
+/// Allocates host memory on which every atomic of a GPU works.
+fn coarse_grained(kind: Kind, bytes: u64, flags: c_uint) -> Result<u64> {
+    let start = allocate(gpu::current()?, kind, bytes, flags)?;
+    allocation::find(start).map_or(Ok(()), |it| it.set_coarse_grained(true))?;
+    Ok(start)
+}
 
 #[unsafe(no_mangle)]
 extern "C" fn hipMalloc(out: Out<u64>, bytes: u64) -> Status {
@@ -30,17 +29,20 @@ extern "C" fn hipExtMallocWithFlags(out: Out<u64>, bytes: u64, flags: c_uint) ->
     call(|| match flags {
         0 => out.set(allocate(gpu::current()?, Kind::Device, bytes, flags)?),
         // Fine-grained, for signals, and uncached: all are coherent with the host and other GPUs.
-        1..=3 => out.set(allocate(gpu::current()?, Kind::Managed, bytes, flags)?),
+        // They lie in the GPU, so its atomics do not cross PCIe.
+        1..=3 => out.set(coarse_grained(Kind::Managed, bytes, flags)?),
         _ => refuse(format_args!("hipExtMallocWithFlags with flags {flags:#x}")),
     })
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn hipHostMalloc(out: Out<u64>, bytes: u64, flags: c_uint) -> Status {
-    const COHERENT_AND_NOT: c_uint = 0xC000_0000;
-    call(|| {
-        Status::INVALID_VALUE.unless(flags & COHERENT_AND_NOT != COHERENT_AND_NOT)?;
-        out.set(allocate(gpu::current()?, Kind::Pinned, bytes, flags)?)
+    const COHERENT: c_uint = 1 << 30;
+    const NON_COHERENT: c_uint = 1 << 31;
+    call(|| match flags & (COHERENT | NON_COHERENT) {
+        0 | COHERENT => out.set(allocate(gpu::current()?, Kind::Pinned, bytes, flags)?),
+        NON_COHERENT => out.set(coarse_grained(Kind::Pinned, bytes, flags)?),
+        _ => Err(Status::INVALID_VALUE),
     })
 }
 
@@ -121,47 +123,6 @@ extern "C" fn hipFreeAsync(address: u64, stream: Stream) -> Status {
     })
 }
 
-fn owner(pool: Pool) -> Result<&'static Gpu> {
-    let gpu = gpu::all().get(pool.wrapping_sub(1));
-    gpu.ok_or(Status::INVALID_VALUE)
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn hipDeviceGetDefaultMemPool(out: Out<Pool>, device: c_int) -> Status {
-    call(|| out.set(gpu::get(device)?.index + 1))
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn hipMallocFromPoolAsync(out: Out<u64>, bytes: u64, pool: Pool, on: Stream) -> Status {
-    call(|| {
-        on.get()
-            .and_then(|_| out.set(allocate(owner(pool)?, Kind::Device, bytes, 0)?))
-    })
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn hipMemPoolSetAttribute(pool: Pool, attribute: c_int, value: Option<&u64>) -> Status {
-    call(|| match (owner(pool)?, attribute) {
-        (_, RELEASE_THRESHOLD) => {
-            THRESHOLD.store(*value.ok_or(Status::INVALID_VALUE)?, Relaxed);
-            Ok(())
-        }
-        _ => refuse(format_args!(
-            "hipMemPoolSetAttribute of attribute {attribute}"
-        )),
-    })
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn hipMemPoolGetAttribute(pool: Pool, attribute: c_int, out: Out<u64>) -> Status {
-    call(|| match (owner(pool)?, attribute) {
-        (_, RELEASE_THRESHOLD) => out.set(THRESHOLD.load(Relaxed)),
-        _ => refuse(format_args!(
-            "hipMemPoolGetAttribute of attribute {attribute}"
-        )),
-    })
-}
-
 #[unsafe(no_mangle)]
 unsafe extern "C" fn hipHostRegister(start: *mut u8, bytes: u64, flags: c_uint) -> Status {
     call(|| {
@@ -191,6 +152,4 @@ forward! {
     hipMemAllocHost(out: Out<u64>, bytes: u64) => hipHostMalloc(out, bytes, 0);
     hipFreeHost(address: u64) => hipHostFree(address);
     hipMemAllocPitch(out: Out<u64>, pitch: Out<u64>, width: u64, height: u64) => hipMallocPitch(out, pitch, width, height);
-    hipDeviceGetMemPool(out: Out<Pool>, device: c_int) => hipDeviceGetDefaultMemPool(out, device);
-    hipMemPoolTrimTo(pool: Pool) => call(|| owner(pool).map(drop));
 }

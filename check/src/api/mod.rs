@@ -12,6 +12,7 @@ mod memory;
 mod module;
 mod per_thread;
 mod pointer;
+mod pool;
 mod program;
 mod properties;
 mod refused;

@@ -73,6 +73,8 @@ extern "C" fn hipModuleGetGlobal(
 }
 
 forward! {
+    hipModuleGetFunctionCount(out: Out<u32>, module: Handle<Module>) => call(|| out.set(MODULES.get(module)?.kernel_count()));
+    hipModuleLoadFatBinary(out: Out<Handle<Module>>, image: Image) => hipModuleLoadData(out, image);
     // HIP ignores the options too.
     hipModuleLoadDataEx(out: Out<Handle<Module>>, image: Image) => hipModuleLoadData(out, image);
 }

@@ -2,12 +2,16 @@
 
 use std::ffi::{c_int, c_uint, c_void};
 
-use super::{Out, Stream, call};
+use super::pool::Location;
+use super::{Out, Stream, call, forward};
 use crate::runtime::allocation::{self, Allocation, Kind, find};
 use crate::runtime::gpu;
 use crate::runtime::outcome::refuse;
 use crate::runtime::settings::version;
 use crate::runtime::status::{Result, Status};
+
+/// `hipCpuDeviceId`.
+const CPU: c_int = -1;
 
 /// A `hipPointerAttribute_t`.
 #[derive(Default)]
@@ -21,6 +25,11 @@ struct Attributes {
     flags: c_uint,
 }
 
+/// `hipMemoryTypeHost`. HIP 6 put `hipMemoryTypeUnregistered` in front of it.
+pub(super) fn host_memory_type() -> u32 {
+    (version() >= (6, 0)).into()
+}
+
 impl Attributes {
     /// `None` for memory that HIP does not know.
     fn of(address: u64) -> Option<Self> {
@@ -29,8 +38,7 @@ impl Attributes {
             None if allocation::is_known(address) => (Kind::Device, gpu::current().ok()?, 0),
             None => return None,
         };
-        // HIP 6 put `hipMemoryTypeUnregistered` in front of the others.
-        let host = u32::from(version() >= (6, 0));
+        let host = host_memory_type();
         Some(Self {
             memory_type: match kind {
                 Kind::Device => host + 1,
@@ -120,26 +128,57 @@ extern "C" fn hipMemPtrGetInfo(address: u64, len: Out<u64>) -> Status {
     call(|| len.set(find(address).ok_or(Status::INVALID_VALUE)?.len))
 }
 
-/// A hint about where managed memory should live changes only the speed, so it is only checked.
-fn check_hint(address: u64, len: u64, device: c_int) -> Result {
-    const CPU: c_int = -1;
+/// Checks a hint about where memory should live, and returns its allocation.
+fn hinted(address: u64, len: u64, device: c_int) -> Result<Allocation> {
     let allocation = find(address).ok_or(Status::INVALID_VALUE)?;
     let room = allocation.start + allocation.len - address;
     Status::INVALID_VALUE.unless((1..=room).contains(&len))?;
-    Status::INVALID_DEVICE.unless(device == CPU || gpu::get(device).is_ok())
+    Status::INVALID_DEVICE.unless(device == CPU || gpu::get(device).is_ok())?;
+    Ok(allocation)
 }
 
+/// Once memory has moved to a GPU, that one's atomics no longer cross PCIe.
 #[unsafe(no_mangle)]
 extern "C" fn hipMemPrefetchAsync(address: u64, len: u64, device: c_int, stream: Stream) -> Status {
-    call(|| check_hint(address, len, device).and(stream.get()?.mark().map(drop)))
+    call(|| {
+        let allocation = hinted(address, len, device)?;
+        stream.get()?.mark()?;
+        match (allocation.kind, device) {
+            (Kind::Managed, 0..) => allocation.set_coarse_grained(true),
+            _ => Ok(()),
+        }
+    })
 }
 
+/// All but the advice about the grain changes only the speed.
 #[unsafe(no_mangle)]
-extern "C" fn hipMemAdvise(address: u64, len: u64, _advice: c_int, device: c_int) -> Status {
-    call(|| check_hint(address, len, device))
+extern "C" fn hipMemAdvise(address: u64, len: u64, advice: c_int, device: c_int) -> Status {
+    const SET_COARSE_GRAIN: c_int = 100;
+    const UNSET_COARSE_GRAIN: c_int = 101;
+    call(|| match (hinted(address, len, device)?, advice) {
+        (_, 1..=6) => Ok(()),
+        (it, SET_COARSE_GRAIN) => it.set_coarse_grained(true),
+        (it, UNSET_COARSE_GRAIN) => it.set_coarse_grained(false),
+        _ => Err(Status::INVALID_VALUE),
+    })
+}
+
+/// Passes a location on as the number that the older functions take.
+fn with_device(location: Location, older: impl FnOnce(c_int) -> Status) -> Status {
+    match location.device() {
+        Ok(device) => older(device.unwrap_or(CPU)),
+        Err(status) => call(|| Err(status)),
+    }
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn hipStreamAttachMemAsync(stream: Stream, address: u64) -> Status {
     call(|| stream.get().and(on_host(address)).map(drop))
+}
+
+forward! {
+    hipMemAdvise_v2(address: u64, len: u64, advice: c_int, to: Location) =>
+        with_device(to, |device| hipMemAdvise(address, len, advice, device));
+    hipMemPrefetchAsync_v2(address: u64, len: u64, to: Location, _flags: c_uint, on: Stream) =>
+        with_device(to, |device| hipMemPrefetchAsync(address, len, device, on));
 }

@@ -2,7 +2,7 @@
 
 use std::ffi::c_int;
 
-use super::{Out, call, forward};
+use super::{Out, Text, call, forward};
 use crate::runtime::gpu::{self, Gpu};
 use crate::runtime::launch::MAX_THREADS;
 use crate::runtime::outcome::refuse;
@@ -89,6 +89,10 @@ fn name(gpu: &Gpu) -> String {
     format!("HIP stand-in, simulating {}", gpu.processor)
 }
 
+fn bus_id(gpu: &Gpu) -> String {
+    format!("0000:{:02x}:00.0", gpu.index + 1)
+}
+
 fn uuid(gpu: &Gpu) -> [u8; 16] {
     let text = format!("{:016x}", gpu.index + 1).into_bytes();
     text.try_into().expect("it has 16 digits")
@@ -171,11 +175,15 @@ extern "C" fn hipDeviceGetName(out: Buffer, capacity: c_int, device: c_int) -> S
 
 #[unsafe(no_mangle)]
 extern "C" fn hipDeviceGetPCIBusId(out: Buffer, capacity: c_int, device: c_int) -> Status {
+    call(|| out.set(capacity, &bus_id(gpu::get(device)?)))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hipDeviceGetByPCIBusId(out: Out<u32>, id: Text) -> Status {
     call(|| {
-        out.set(
-            capacity,
-            &format!("0000:{:02x}:00.0", gpu::get(device)?.index + 1),
-        )
+        let id = id.string()?.to_ascii_lowercase();
+        let found = gpu::all().iter().find(|gpu| bus_id(gpu) == id);
+        out.set(found.ok_or(Status::INVALID_VALUE)?.index as u32)
     })
 }
 

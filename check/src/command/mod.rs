@@ -38,6 +38,9 @@ struct Cli {
     /// How many seeds to try, each in a run of its own; stops at the first that is not clean
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = value_parser!(u64).range(1..))]
     seeds: u64,
+    /// The CUs of each GPU, or on RDNA, its WGPs [default: as many as hold 512 waves]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..=512))]
+    multiprocessors: Option<u32>,
     /// The real time that each launch may take
     #[arg(long, value_name = "SECONDS", default_value_t = 600)]
     timeout: u64,
@@ -136,8 +139,12 @@ impl Cli {
         }
         if !run.findings.is_empty() {
             let findings = count(run.findings.len() as u64, "finding", "s");
+            let size = self
+                .multiprocessors
+                .map(|it| format!(" --multiprocessors {it}"));
+            let size = size.unwrap_or_default();
             say(format_args!(
-                "wavelock-check: {findings}; replay with --gfx {gpus} --seed {seed}"
+                "wavelock-check: {findings}; replay with --gfx {gpus}{size} --seed {seed}"
             ));
         }
     }

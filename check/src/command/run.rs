@@ -43,6 +43,8 @@ pub(super) struct Run {
     pub(super) launches: u64,
     pub(super) instructions: u64,
     queued: u64,
+    /// The threads that have not heard of a rejected launch.
+    unaware: i64,
 }
 
 impl Run {
@@ -101,6 +103,8 @@ impl Run {
         match entry {
             Entry::Started(gpus) => self.gpus = gpus,
             Entry::Queued => self.queued += 1,
+            Entry::Rejected => self.unaware += 1,
+            Entry::Noticed => self.unaware -= 1,
             Entry::Ended { instructions } => {
                 self.launches += 1;
                 self.instructions += instructions;
@@ -139,6 +143,8 @@ impl Run {
         } else if self.queued > self.launches {
             let left = count(self.queued - self.launches, "launch", "es");
             format!("`{program}` ended abruptly, with {left} not checked")
+        } else if self.unaware > 0 {
+            format!("a launch of `{program}` failed, and hipGetLastError never told it so")
         } else {
             return None;
         })
@@ -166,6 +172,9 @@ fn command(cli: &Cli, request: &Request) -> Result<Command> {
     }
     if !cli.gfx.is_empty() {
         command.env("HIP_STAND_IN_GFX", cli.gfx.join(","));
+    }
+    if let Some(count) = cli.multiprocessors {
+        command.env("HIP_STAND_IN_MULTIPROCESSORS", count.to_string());
     }
     Ok(command)
 }

@@ -150,6 +150,14 @@ impl Allocation {
         find(address).filter(|it| it.start == address && kinds.contains(&it.kind))
     }
 
+    /// Says whether a GPU performs atomics on it by itself, as it always does on its own memory.
+    pub(crate) fn set_coarse_grained(self, is: bool) -> Result {
+        match self.kind {
+            Kind::Device => Ok(()),
+            _ => (SYSTEM.set_coarse_grained(self.start, is)).or(Err(Status::INVALID_VALUE)),
+        }
+    }
+
     /// Frees it at once. A job that still uses it fails.
     pub(crate) fn free(self) -> Result {
         let Self { start, len, .. } = self;

@@ -141,6 +141,10 @@ impl Module {
         Ok(function)
     }
 
+    pub(crate) fn kernel_count(&self) -> u32 {
+        self.loaded.code().kernels().len() as u32
+    }
+
     pub(crate) fn variable(&self, name: &str) -> Result<Range<u64>> {
         self.loaded.global(name).ok_or(Status::NOT_FOUND)
     }

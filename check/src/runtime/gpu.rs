@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 use std::ffi::c_int;
-use std::sync::atomic::AtomicU32;
+use std::sync::atomic::{AtomicU32, AtomicUsize};
 use std::sync::{Mutex, OnceLock};
 
 use wavelock_sim::{Job, Target};
@@ -25,6 +25,8 @@ pub(crate) struct Gpu {
     pub(crate) multiprocessors: u32,
     /// `hipLimitStackSize`.
     pub(crate) stack_bytes: AtomicU32,
+    /// `hipLimitMallocHeapSize`.
+    pub(crate) heap_bytes: AtomicUsize,
     /// What `hipSetDeviceFlags` has set. They only say how a thread waits.
     pub(crate) flags: AtomicU32,
     /// What a job that has failed gives.
@@ -93,6 +95,7 @@ impl Gpu {
             target,
             multiprocessors: number("HIP_STAND_IN_MULTIPROCESSORS", multiprocessors),
             stack_bytes: Self::DEFAULT_STACK_BYTES.into(),
+            heap_bytes: (8 << 20).into(),
             flags: 0.into(),
             failure: Mutex::new(Err(Status::LAUNCH_FAILURE)),
             cooperative: Mutex::new(None),

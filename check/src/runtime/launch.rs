@@ -49,7 +49,7 @@ impl Shape {
     }
 
     /// Whether any kernel could have it.
-    pub(crate) fn is_valid(&self) -> bool {
+    fn is_valid(&self) -> bool {
         let threads_along = |axis: usize| self.grid[axis].checked_mul(self.block[axis]);
         (0..3).all(|axis| threads_along(axis).is_some_and(|threads| threads > 0))
             && self.threads() <= MAX_THREADS
@@ -113,16 +113,45 @@ impl Function {
 
     fn check(&self, shape: Shape) -> Result {
         let (gpu, kernel) = (self.gpu, &self.kernel);
+        self.check_shape(shape, Status::INVALID_VALUE)?;
         let lds = shape.dynamic_lds.saturating_add(kernel.lds_bytes as usize);
-        Status::INVALID_VALUE
-            .unless(shape.is_valid() && lds <= gpu.lds_per_workgroup() as usize)?;
-        Status::LAUNCH_FAILURE.unless(shape.threads() <= kernel.max_workgroup_size)?;
-        if shape.cooperative {
-            Status::LAUNCH_FAILURE.unless(settings::launches_cooperatively())?;
-            Status::COOPERATIVE_LAUNCH_TOO_LARGE
-                .unless(workgroups(shape) <= self.promised(shape))?;
+        let (most_lds, most_threads) = (gpu.lds_per_workgroup(), kernel.max_workgroup_size);
+        if lds > most_lds as usize {
+            let reason =
+                format!("it needs {lds} bytes of LDS, and a workgroup can have {most_lds}");
+            return self.reject(Status::INVALID_VALUE, &reason);
+        }
+        if shape.threads() > most_threads {
+            let reason =
+                format!("it was compiled for workgroups of at most {most_threads} threads");
+            return self.reject(Status::LAUNCH_FAILURE, &reason);
+        }
+        Status::LAUNCH_FAILURE.unless(!shape.cooperative || settings::launches_cooperatively())?;
+        if shape.cooperative && workgroups(shape) > self.promised(shape) {
+            let most = self.promised(shape);
+            let reason =
+                format!("the GPU holds only {most} of its workgroups; see --multiprocessors");
+            return self.reject(Status::COOPERATIVE_LAUNCH_TOO_LARGE, &reason);
         }
         Ok(())
+    }
+
+    /// Fails with `status` if no kernel could have this shape.
+    pub(crate) fn check_shape(&self, shape: Shape, status: Status) -> Result {
+        let Shape { grid, block, .. } = shape;
+        match shape.is_valid() {
+            true => Ok(()),
+            false => self.reject(
+                status,
+                &format!("no GPU runs {grid:?} workgroups of {block:?} threads"),
+            ),
+        }
+    }
+
+    fn reject(&self, status: Status, reason: &str) -> Result {
+        let name = self.kernel.demangled_name();
+        outcome::warn(format!("`{name}` did not run: {reason}"));
+        Err(status)
     }
 
     /// The workgroups that the runtime says the GPU holds.

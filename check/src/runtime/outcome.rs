@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::fmt::Display;
 use std::sync::Mutex;
 
-use wavelock_sim::{Error, Finding, FindingKind, Output, Report, Site};
+use wavelock_sim::{Error, Finding, FindingKind, Hang, Output, Report, Site};
 
 use super::settings::{REQUEST, version};
 use super::status::{Result, Status};
@@ -106,6 +106,14 @@ fn print(output: &Output) {
 fn record_finding(mut finding: Finding, request: &Request) {
     // Each launch has a seed of its own, but it is the run's that replays it.
     finding.seed = request.seed;
+    let hint = match finding.kind {
+        FindingKind::Hang(Hang::NotResident) => Some(
+            "size the grid by the occupancy query, or simulate a larger GPU with --multiprocessors",
+        ),
+        FindingKind::Timeout => Some("give the program a smaller input, or raise --timeout"),
+        _ => None,
+    };
+    finding.hint = hint.map_or(finding.hint, str::to_owned);
     let key = key(&finding);
     if is_new(&key) {
         record(Entry::Finding(journal::Finding {

@@ -16,7 +16,7 @@ macro_rules! cases {
 }
 
 cases! {
-    launches variables memory pitched_memory streams_overlap callbacks
+    launches variables memory pitched_memory copies_by_parameters pools streams_overlap callbacks
     the_host_spins_on_pinned_memory another_thread_ends_a_wait
 }
 
@@ -58,24 +58,26 @@ fn the_properties_describe_the_gpu() {
 
 #[test]
 fn the_runtime_is_the_release_that_the_program_asks_for() {
-    for (program, version, last_error) in [
-        (API.clone(), "HIP 5", "hipSuccess\n"),
-        (program::api_on_hip_6(), "HIP 6", "hipSuccess\n"),
+    // Only HIP 7 still knows of the failed launch when the program asks.
+    for (program, version, last_error, code) in [
+        (API.clone(), "HIP 5", "hipSuccess\n", 2),
+        (program::api_on_hip_6(), "HIP 6", "hipSuccess\n", 2),
         (
             program::api_on(&checker()),
             "HIP 7",
             "hipErrorLaunchFailure\n",
+            0,
         ),
     ] {
-        assert!(
-            check("", &program, &["queries"])
-                .is_clean()
-                .out
-                .starts_with(version)
-        );
-        let warning = "warning: hipLaunchKernel returned hipErrorInvalidConfiguration";
+        let queries = check("", &program, &["queries"]).is_clean();
+        assert!(queries.out.starts_with(version));
+        let warnings = [
+            "warning: hipLaunchKernel returned hipErrorInvalidConfiguration",
+            "`add(int*, int)` did not run: no GPU runs [1, 1, 1] workgroups of [2048, 1, 1] threads",
+            "at most 64 threads",
+        ];
         assert_eq!(
-            check("", &program, &["errors"]).is(0, &[warning]).out,
+            check("", &program, &["errors"]).is(code, &warnings).out,
             last_error
         );
     }

@@ -12,6 +12,12 @@ fn a_program_that_fails_by_itself_is_not_clean() {
     check("", &BUGS, &["ends"]).is(2, &["failed by itself", "status: 1"]);
     check("", &BUGS, &["ends", "by a signal"]).is(2, &["failed by itself", "SIGABRT"]);
     check("", &BUGS, &["ends", "abruptly"]).is(2, &["1 launch not checked"]);
+    check("", &BUGS, &["empty_grid"]).is(2, &["did not run", "hipGetLastError never"]);
+}
+
+#[test]
+fn it_needs_nothing_from_its_environment() {
+    Verdict::of(command("", &API, &["launches"]).env_clear().env("PATH", "")).is_clean();
 }
 
 #[test]

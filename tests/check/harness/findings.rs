@@ -70,7 +70,49 @@ fn a_thread_s_own_stream_orders_nothing() {
 
 #[test]
 fn memory_is_freed_in_the_order_of_its_stream() {
-    assert_finds("freed_too_soon", "outside every allocation", "increments");
+    assert_finds("freed_too_soon", "has been freed", "increments");
+}
+
+#[test]
+fn a_pointer_of_the_host_is_called_that() {
+    assert_finds("pointer_of_the_host", "address of the host", "increments");
+}
+
+#[test]
+fn stores_of_one_constant_race_too() {
+    assert_finds("plain_flag", "the same constant", "raises the flag");
+}
+
+#[test]
+fn line_tables_tell_an_atomic_store_from_a_plain_one() {
+    check("--gfx gfx1030", &BUGS, &["atomic_store"]).is_clean();
+}
+
+#[test]
+fn pcie_drops_an_atomic_unless_the_memory_is_coarse_grained() {
+    let run = |how| check("--gfx gfx1030", &BUGS, &["atomic_on_host_memory", how]);
+    run("").is(
+        1,
+        &[
+            "host memory drops",
+            &line_of("bugs.hip", "keeps the largest"),
+        ],
+    );
+    for how in ["advised", "prefetched", "non-coherent"] {
+        run(how).is_clean();
+    }
+}
+
+#[test]
+fn a_grid_that_waits_for_itself_needs_a_gpu_that_holds_it() {
+    let run = |options| check(options, &BUGS, &["grid_for_a_larger_gpu"]);
+    let parts = [
+        "not resident",
+        "with --multiprocessors",
+        &line_of("bugs.hip", "meets the others"),
+    ];
+    run("").is(1, &parts);
+    run("--multiprocessors 20").is_clean();
 }
 
 #[test]

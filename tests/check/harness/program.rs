@@ -7,8 +7,13 @@ use std::sync::LazyLock;
 use wavelock_build::Toolchain;
 
 pub(crate) static API: LazyLock<PathBuf> = LazyLock::new(|| link("api", &API_OBJECT, &hip_5()));
-pub(crate) static BUGS: LazyLock<PathBuf> =
-    LazyLock::new(|| build("bugs", "bugs", "--offload-arch=gfx942"));
+pub(crate) static BUGS: LazyLock<PathBuf> = LazyLock::new(|| {
+    build(
+        "bugs",
+        "bugs",
+        "--offload-arch=gfx942 --offload-arch=gfx1030",
+    )
+});
 
 static API_OBJECT: LazyLock<PathBuf> = LazyLock::new(|| {
     let flags = "-c --offload-arch=gfx942 --offload-arch=gfx1100 --offload-compress";

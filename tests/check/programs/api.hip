@@ -151,6 +151,33 @@ CASE(pitched_memory) {
     EXPECT(!strcmp(back, "...bc....hi."));
 }
 
+CASE(copies_by_parameters) {
+    char text[] = "abcdefghi", *rows = zeroed<char>(4);
+    hip_Memcpy2D in = {1, 1, hipMemoryTypeHost, text, nullptr, nullptr, 3, 0, 0, hipMemoryTypeDevice, nullptr, rows, nullptr, 2, 2, 2};
+    OK(hipMemcpyParam2D(&in));
+    EXPECT(!memcmp(fetch(rows, 4).data(), "efhi", 4));
+}
+
+CASE(pools) {
+    hipMemPool_t own, usual;
+    hipMemPoolProps asked = {hipMemAllocationTypePinned, hipMemHandleTypeNone, {hipMemLocationTypeDevice, 0}};
+    OK(hipMemPoolCreate(&own, &asked));
+    OK(hipDeviceGetDefaultMemPool(&usual, 0));
+    uint64_t threshold = 1ul << 40;
+    OK(hipMemPoolSetAttribute(own, hipMemPoolAttrReleaseThreshold, &threshold));
+    OK(hipMemPoolGetAttribute(usual, hipMemPoolAttrReleaseThreshold, &threshold));
+    EXPECT(threshold == 0);
+    OK(hipMemPoolGetAttribute(own, hipMemPoolAttrReleaseThreshold, &threshold));
+    int switches[] = {0, 7}, *value;
+    OK(hipMemPoolGetAttribute(own, hipMemPoolReuseAllowOpportunistic, switches));
+    EXPECT(threshold == 1ul << 40 && switches[0] == 1 && switches[1] == 7);
+    OK(hipMallocFromPoolAsync((void **)&value, sizeof *value, own, 0));
+    add<<<1, 1>>>(value, 1);
+    OK(hipFreeAsync(value, 0));
+    OK(hipMemPoolDestroy(own));
+    EXPECT(hipMemPoolDestroy(usual) == hipErrorInvalidValue);
+}
+
 CASE(streams_overlap) {
     int *words = zeroed(2);
     hipStream_t waits = new_stream(), helps = new_stream();
@@ -216,6 +243,12 @@ CASE(two_gpus) {
         OK(hipDeviceSynchronize());
     }
     EXPECT(fetch(values[1])[0] == 6);
+    char bus[16];
+    int found, reaches;
+    OK(hipDeviceGetPCIBusId(bus, sizeof bus, 1));
+    OK(hipDeviceGetByPCIBusId(&found, bus));
+    OK(hipDeviceGetP2PAttribute(&reaches, hipDevP2PAttrAccessSupported, 0, 1));
+    EXPECT(found == 1 && !reaches);
 }
 
 CASE(queries) {

@@ -37,6 +37,22 @@ __global__ void rotate(int *values) {
     values[gridDim.x + blockIdx.x] = values[(blockIdx.x + 1) % gridDim.x];
 }
 
+__global__ void raise_flag(int *flag, bool is_atomic) {
+    if (is_atomic) __hip_atomic_store(flag, 1, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT);
+    else flag[1] = 1; // raises the flag
+}
+
+__global__ void keep_largest(int *largest) { atomicMax(largest, int(threadIdx.x)); } // keeps the largest
+
+__global__ void meet(int *arrived) {
+    if (threadIdx.x == 0) atomicAdd(arrived, 1);
+    while (threadIdx.x == 0 && atomicAdd(arrived, 0) < gridDim.x) {} // meets the others
+    __syncthreads();
+}
+
+__device__ void exchange(int *word, int value);
+__global__ void publish(int *latest) { exchange(latest, threadIdx.x); }
+
 __global__ void allocate(void **out) { *out = malloc(16); }
 
 __global__ void draw_tickets(int *tickets) { tickets[1 + blockIdx.x] = atomicAdd(tickets, 1); }
@@ -107,6 +123,31 @@ CASE(freed_too_soon) {
     OK(hipStreamSynchronize(stream));
 }
 
+CASE(pointer_of_the_host) {
+    static int own[1];
+    increment<<<1, 1>>>(MENDED ? zeroed(1) : own);
+}
+
+CASE(plain_flag) { raise_flag<<<2, 1>>>(zeroed(2), MENDED); }
+
+CASE(atomic_store) { publish<<<2, 64>>>(zeroed(1)); }
+
+CASE(atomic_on_host_memory) {
+    int *largest;
+    if (argument == "non-coherent") OK(hipHostMalloc(&largest, sizeof(int), hipHostMallocNonCoherent));
+    else OK(hipMallocManaged(&largest, sizeof(int)));
+    *largest = 0;
+    if (argument == "advised") OK(hipMemAdvise(largest, sizeof(int), hipMemAdviseSetCoarseGrain, 0));
+    if (argument == "prefetched") OK(hipMemPrefetchAsync(largest, sizeof(int), 0, 0));
+    keep_largest<<<1, 8>>>(largest);
+    OK(hipDeviceSynchronize());
+    EXPECT(*largest == 7);
+}
+
+CASE(grid_for_a_larger_gpu) { meet<<<40, 1024>>>(zeroed(1)); }
+
+CASE(empty_grid) { increment<<<0, 1>>>(zeroed(1)); }
+
 CASE(failed_assertion) {
     puts("before");
     speak<<<1, 1>>>(MENDED);
@@ -150,3 +191,7 @@ CASE(ends) {
     if (argument == "by a signal") abort();
     exit(1);
 }
+
+// What LLVM 15 makes of an `atomicExch` whose result is not used.
+#line 1 "hip/amd_detail/amd_hip_atomic.h"
+__device__ void exchange(int *word, int value) { __hip_atomic_store(word, value, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT); }
