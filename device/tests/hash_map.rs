@@ -11,7 +11,7 @@ use common::Owned;
 use fastrand::Rng;
 use wavelock::DeviceData;
 use wavelock::atomic::Ordering::Relaxed;
-use wavelock::collections::{Collection, FrozenMap, Full, HashMap, InsertOnlyMap};
+use wavelock::collections::{Collection, CountingMap, FrozenMap, Full, HashMap, InsertOnlyMap};
 
 trait Data: DeviceData + Copy + Debug + Eq + Hash + Sync {}
 
@@ -108,14 +108,23 @@ fn counts_between_removals<K: Data>(key: fn(u32) -> K) {
     const CAPACITY: u32 = 100;
     let (mut random, mut model) = (Rng::with_seed(1), Model::new());
     let map = Owned::<HashMap<K, u32>>::new(CAPACITY as usize);
-    // SAFETY: it is a view of the same map, and the two take turns.
-    let counts = unsafe { InsertOnlyMap::<K, u32>::from_raw(map.block, CAPACITY as usize) };
+    // SAFETY: they are views of the same map, and take turns.
+    let (entries, counts) = unsafe {
+        (
+            InsertOnlyMap::<K, u32>::from_raw(map.block, CAPACITY as usize),
+            CountingMap::<K, u32>::from_raw(map.block, CAPACITY as usize),
+        )
+    };
     for _ in 0..30 {
         for _ in 0..150 {
             let key = key(random.u32(..2 * CAPACITY));
-            let count = counts.get(&key).map(|count| count.load(Relaxed));
+            let count = entries.get(&key).map(|count| count.load(Relaxed));
             assert_eq!(count, model.get(&key).copied());
-            match counts.increment(key) {
+            let outcome = match random.bool() {
+                true => counts.increment(key),
+                false => (entries.entry(key)).map(|count| _ = count.fetch_add(1, Relaxed)),
+            };
+            match outcome {
                 Ok(()) => *model.entry(key).or_insert(0) += 1,
                 Err(_) => assert!(count.is_none() && model.len() >= CAPACITY as usize),
             }
@@ -139,7 +148,7 @@ fn an_insert_only_view_finds_what_the_other_left() {
 fn a_map_holds_at_least_its_capacity() {
     fn holds<K: Data>(capacity: u32, key: impl Fn(u32) -> K) {
         let map = Owned::<HashMap<K, ()>>::new(capacity as usize);
-        let counts = Owned::<InsertOnlyMap<K, u32>>::new(capacity as usize);
+        let counts = Owned::<CountingMap<K, u32>>::new(capacity as usize);
         for key in (0..capacity).map(key) {
             assert_eq!(map.insert(key, ()), Ok(None), "{key:?} of {capacity}");
             assert_eq!(counts.increment(key), Ok(()), "{key:?} of {capacity}");

@@ -114,6 +114,7 @@ fn contrast(host: &ParamLayout, gpu: &ParamLayout) -> String {
         ParamLayout::POOL => "`Pool<T>`",
         ParamLayout::HASH_MAP => "`HashMap<K, V>`",
         ParamLayout::INSERT_ONLY_MAP => "`InsertOnlyMap<K, V>`",
+        ParamLayout::COUNTING_MAP => "`CountingMap<K, V>`",
         ParamLayout::FROZEN_MAP => "`FrozenMap<K, V>`",
         _ => "of an unknown kind",
     };

@@ -29,7 +29,7 @@ pub trait Collection: Sealed + Copy {
     /// # Safety
     /// The block has the [`layout`](Self::layout) of `capacity`, and outlives the view. Since it was
     /// zeroed it has been used only through views of this type and capacity, by threads within the
-    /// collection's scope. The three views of a hash map count as one type, but must not overlap in
+    /// collection's scope. The four views of a hash map count as one type, but must not overlap in
     /// time.
     unsafe fn from_raw(block: NonNull<u8>, capacity: usize) -> Self;
 

@@ -5,7 +5,7 @@
 //! | pass items between threads, or between the host and a running kernel | [`Queue`] |
 //! | work through items that make more items | [`WorkQueue`] |
 //! | take nodes, and give them back | [`Pool`] |
-//! | keep a value for each key | [`HashMap`]; to count, [`InsertOnlyMap`]; to only look up, [`FrozenMap`] |
+//! | keep a value for each key | [`HashMap`]; to count, [`CountingMap`]; to never remove, [`InsertOnlyMap`]; to only look up, [`FrozenMap`] |
 //! | learn that you are the last to arrive | [`Arrivals`] |
 //! | wait until a count is reached | [`EventCount`] |
 //! | hand a value to those that wait for it | [`Handoff`] |
@@ -29,7 +29,7 @@ mod work_queue;
 
 pub use error::{Empty, Full};
 pub use event::{Arrivals, EventCount, Handoff};
-pub use hash_map::{FrozenMap, HashMap, InPlace, InsertOnlyMap};
+pub use hash_map::{CountingMap, FrozenMap, HashMap, InPlace, InsertOnlyMap};
 pub use memory::Collection;
 pub use pool::{Node, Pool};
 pub use queue::Queue;

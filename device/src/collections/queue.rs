@@ -11,7 +11,7 @@
 //! An operation takes effect when it takes its ticket. So the queue is empty exactly when both ends
 //! have handed out as many, and full when they differ by its capacity.
 
-use core::{alloc::Layout, cell::UnsafeCell, mem::MaybeUninit, ptr::NonNull};
+use core::{alloc::Layout, cell::UnsafeCell, mem::MaybeUninit, ops::Deref, ptr::NonNull};
 
 use super::{
     Collection, Empty, Full,
@@ -32,8 +32,8 @@ use crate::{
 ///
 /// The lanes of a wave that call [`push`](Self::push) or [`pop`](Self::pop) together take their
 /// places with one update, lowest lane first. What a thread wrote before it pushed an item is visible
-/// to the thread that pops it. With `S` as [`System`](crate::scope::System), host threads use the
-/// queue while a kernel does.
+/// to the thread that pops it; [`Full`] and [`Empty`] order no memory. With `S` as
+/// [`System`](crate::scope::System), host threads use the queue while a kernel does.
 ///
 /// ```
 /// use wavelock::{collections::Queue, grid, kernel};
@@ -78,9 +78,28 @@ struct Ends<S: Scope> {
 #[repr(C)]
 struct End<S: Scope> {
     /// The tickets that are taken or promised, and for a moment those that were asked for in vain.
-    claims: CachePadded<Atomic<u64, S>>,
-    tickets: CachePadded<Atomic<u64, S>>,
+    claims: Apart<Atomic<u64, S>>,
+    tickets: Apart<Atomic<u64, S>>,
+    /// 1 from a claim in vain until there is [`PLENTY`] again. Callers then look before they claim, so
+    /// that those who poll write nothing. Otherwise they do not, since a look costs as much as a claim.
+    is_scarce: Apart<Atomic<u32, S>>,
 }
+
+/// A word that is far from the next. NVIDIA serves the atomics on nearby lines one after another.
+#[repr(C)]
+struct Apart<T>(CachePadded<T>, [u8; 1024]);
+
+impl<T> Deref for Apart<T> {
+    type Target = T;
+
+    #[inline(always)]
+    fn deref(&self) -> &T {
+        &self.0
+    }
+}
+
+/// So many tickets that the waves which ask at one moment seldom use them up.
+const PLENTY: u64 = 1 << 16;
 
 #[repr(C)]
 struct Slot<T, S: Scope> {
@@ -171,7 +190,9 @@ impl<T, S: Scope> Queue<'_, T, S> {
                 fence::<S>(Acquire);
                 // SAFETY: no other ticket has this turn.
                 let result = f(unsafe { &mut *slot.item.get() });
-                slot.turn.store(turn.wrapping_add(1), Release);
+                // As a fence, it also keeps this thread's tickets in order for `try_take`.
+                fence::<S>(Release);
+                slot.turn.store(turn.wrapping_add(1), Relaxed);
                 result
             },
         )
@@ -205,17 +226,26 @@ impl<S: Scope> End<S> {
     #[inline(always)]
     fn try_take(&self, wanted: u64, other: &Self, lead: u64) -> Option<(u64, u32)> {
         let limit = other.tickets.load(Relaxed) + lead;
-        let asked = wanted.min(limit.saturating_sub(self.claims.load(Relaxed)));
+        let mut asked = wanted;
+        if self.is_scarce.load(Relaxed) != 0 {
+            let left = limit.saturating_sub(self.claims.load(Relaxed));
+            asked = asked.min(left);
+            if left >= PLENTY {
+                self.is_scarce.store(0, Relaxed);
+            }
+        }
         if asked > 0 {
             let got = asked.min(limit.saturating_sub(self.claims.fetch_add(asked, Relaxed)));
             if got < asked {
+                self.is_scarce.store(1, Relaxed);
                 self.claims.fetch_sub(asked - got, Relaxed);
             }
             if got > 0 {
                 return Some((self.tickets.fetch_add(got, Relaxed), got as u32));
             }
         }
-        // Both only grow, so in this order the answer was true at the second load.
+        // Both only grow, so in this order the answer was true at the second load. The acquire pairs
+        // with the release in `in_turn`.
         let taken = self.tickets.load(Acquire);
         (taken >= other.tickets.load(Relaxed) + lead).then_some((0, 0))
     }

@@ -6,7 +6,9 @@ use super::{Arguments, Call, Kinds, Param, ParamLayout, Remote};
 use crate::{
     DeviceData,
     atomic::Atomic,
-    collections::{Collection, FrozenMap, HashMap, InsertOnlyMap, Pool, Queue, WorkQueue},
+    collections::{
+        Collection, CountingMap, FrozenMap, HashMap, InsertOnlyMap, Pool, Queue, WorkQueue,
+    },
     scope::CrossWave,
 };
 
@@ -49,4 +51,6 @@ collection!([K: DeviceData + Copy, V: DeviceData] HashMap<K, V> as HASH_MAP of V
 collection!([K: DeviceData + Copy, V: DeviceData] InsertOnlyMap<K, V> as INSERT_ONLY_MAP of V and K,
     from HashMap<'static, K, V>, mut);
 collection!([K: DeviceData + Copy, V: DeviceData] FrozenMap<K, V> as FROZEN_MAP of V and K,
+    from HashMap<'static, K, V>, mut);
+collection!([K: DeviceData + Copy, V: DeviceData] CountingMap<K, V> as COUNTING_MAP of V and K,
     from HashMap<'static, K, V>, mut);

@@ -32,6 +32,7 @@ impl ParamLayout {
     pub const HASH_MAP: u64 = 12;
     pub const INSERT_ONLY_MAP: u64 = 13;
     pub const FROZEN_MAP: u64 = 14;
+    pub const COUNTING_MAP: u64 = 15;
 
     /// A struct of parameters, before its fields are added.
     pub const EMPTY_STRUCT: Self = Self::new::<()>(Self::STRUCT, Fingerprint::new(""));

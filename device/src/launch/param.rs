@@ -16,7 +16,7 @@ use crate::{DeviceData, LockTable, LockedSlice, SharedSlice, grid::StrideMut, ra
 /// | [`StrideMut<T>`], [`SharedSlice<T>`] | `&mut buffer` |
 /// | [`LockedSlice<T, N>`] | `(&table, &mut buffer)` |
 /// | a [queue, a pool or a hash map](crate::collections) | `&collection` |
-/// | [`InsertOnlyMap`](crate::collections::InsertOnlyMap), [`FrozenMap`](crate::collections::FrozenMap) | `&mut map` |
+/// | [`CountingMap`](crate::collections::CountingMap), [`InsertOnlyMap`](crate::collections::InsertOnlyMap), [`FrozenMap`](crate::collections::FrozenMap) | `&mut map` |
 /// | a struct `Name` of these, which [derives `Param`](macro@crate::Param) | a `NameArgs` |
 ///
 /// `T` is [`DeviceData`], and `Sync` where threads share it.

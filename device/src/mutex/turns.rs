@@ -11,8 +11,9 @@ use crate::{
     wave::{self, Lanes},
 };
 
-/// The largest value that is always relayed. It takes one load, as any part of it would.
-const SMALL_BYTES: usize = 16;
+/// The largest value that is always relayed. It takes one trip to memory, as any part of it would.
+/// Its loads then all come before its stores, which on NVIDIA can halve the cost of a section.
+const SMALL_BYTES: usize = 32;
 /// The largest that is ever relayed. Each four bytes cost a register, and a cross-lane move in
 /// every turn; up to here that is cheaper than going through memory.
 const RELAY_BYTES: usize = 64;

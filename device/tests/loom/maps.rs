@@ -5,7 +5,7 @@
 use std::{fmt::Debug, hash::Hash};
 
 use wavelock::atomic::Ordering::{Acquire, Relaxed};
-use wavelock::collections::{HashMap, InsertOnlyMap};
+use wavelock::collections::{Collection, CountingMap, HashMap, InsertOnlyMap};
 use wavelock::{DeviceData, atomic::fence, scope::Agent};
 
 use crate::{Count, check, check_briefly, common::Owned, nothing};
@@ -189,6 +189,10 @@ fn a_lookup_that_misses_a_removed_key_comes_after_the_removal() {
 
 type Counts<K> = Owned<InsertOnlyMap<'static, K, u32>>;
 
+fn add_one<K: Data>(map: &Counts<K>, key: u32) {
+    map.entry(K::of(key)).unwrap().fetch_add(1, Relaxed);
+}
+
 fn count_of<K: Data>(map: &Counts<K>, key: u32) -> Option<u32> {
     Some(map.get(&K::of(key))?.load(Relaxed))
 }
@@ -196,7 +200,7 @@ fn count_of<K: Data>(map: &Counts<K>, key: u32) -> Option<u32> {
 #[test]
 fn two_threads_that_insert_one_key_get_one_entry() {
     fn model<K: Data>() {
-        let count = |map: &Counts<K>| map.increment(K::of(7)).unwrap();
+        let count = |map: &Counts<K>| add_one(map, 7);
         check(nothing, [count, count], |map| {
             assert_eq!(count_of(map, 7), Some(2));
         });
@@ -209,10 +213,18 @@ fn two_threads_that_insert_one_key_get_one_entry() {
 fn two_keys_that_want_one_slot_get_an_entry_each() {
     check::<Counts<Wide>, 2>(
         nothing,
-        [
-            |map| map.increment(Wide::of(7)).unwrap(),
-            |map| map.increment(Wide::of(8)).unwrap(),
-        ],
+        [|map| add_one(map, 7), |map| add_one(map, 8)],
         |map| assert_eq!([7, 8].map(|key| count_of(map, key)), [Some(1); 2]),
     );
+}
+
+#[test]
+fn two_threads_that_count_a_new_key_lose_no_count() {
+    type Packed = Owned<CountingMap<'static, u32, u32>>;
+    let count = |map: &Packed| map.increment(7).unwrap();
+    check(nothing, [count, count], |map| {
+        // SAFETY: it is a view of the same map, whose threads have ended.
+        let map = unsafe { HashMap::<u32, u32>::from_raw(map.block, 1) };
+        assert_eq!(Vec::from_iter(map.iter()), [(7, 2)]);
+    });
 }

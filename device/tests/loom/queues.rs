@@ -1,8 +1,7 @@
 //! The queue, and what is built on it. Loom does not see an item's bytes, so a `Count` stands for them.
 
-use wavelock::atomic::{Ordering::Release, fence};
 use wavelock::collections::{Empty, Pool, Queue, WorkQueue};
-use wavelock::{scope::Agent, wait::until};
+use wavelock::wait::until;
 
 use crate::{Count, check, check_briefly, common::Owned, nothing};
 
@@ -61,7 +60,6 @@ fn one_of_two_gets_the_last_place_or_item() {
 }
 
 /// The first thread puts an item in before it takes one out, so there is always one for the second.
-/// Tickets are relaxed, and it takes the fence to keep that order for other threads.
 #[test]
 fn a_queue_that_is_never_empty_never_says_so() {
     check_briefly::<Ring<2>>(
@@ -69,7 +67,6 @@ fn a_queue_that_is_never_empty_never_says_so() {
         [
             |queue| {
                 queue.push(2).unwrap();
-                fence::<Agent>(Release);
                 assert!(queue.pop().is_ok());
             },
             |queue| assert!(queue.pop().is_ok()),

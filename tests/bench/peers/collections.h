@@ -65,7 +65,7 @@ DEVICE LockedSlot &slot_of(LockedSlot *slots, u32 size, u32 key) {
 }
 
 // The most that a waiter sleeps, which is the best of the powers of four on Zipf keys.
-constexpr u32 LONGEST_NAP_NS = 65536;
+constexpr u32 LONGEST_NAP_NS = 4096;
 
 EACH_THREAD(peer_records_put, LockedSlot) {
     u32 id = thread_index();

@@ -2,6 +2,8 @@
 //!
 //! A contender has a zeroed block of memory, and kernels whose names end in `_put`, `_get` or `_both`.
 
+use std::mem;
+
 use anyhow::{Result, ensure};
 use bench_kernels::{
     collections::{HEADER_WORDS, Record, compare},
@@ -48,6 +50,11 @@ impl Task {
             Self::Pairs => "both",
         }
     }
+
+    /// Whether it is for a queue or a pool, and not for a map.
+    fn moves_items(self) -> bool {
+        matches!(self, Self::Push | Self::Pop | Self::Pairs)
+    }
 }
 
 /// What all the contenders of a workload are given.
@@ -65,7 +72,7 @@ impl Inputs {
     pub(crate) fn new(device: &wavelock_host::Device, task: Task, threads: u32) -> Result<Self> {
         let ranks: Vec<u32> = match task {
             Task::Update { zipf: true } | Task::LookUp { zipf: true } => {
-                (0..threads).map(zipf_ranks(threads)).collect()
+                zipf_ranks(threads, threads)
             }
             _ => (0..threads).collect(),
         };
@@ -73,6 +80,10 @@ impl Inputs {
         if let Task::Update { .. } = task {
             ranks.iter().for_each(|&rank| counts[rank as usize] += 1);
         }
+        let key = |rank: u32| match task.moves_items() {
+            true => rank + 1,
+            false => hash(rank + 1),
+        };
         Ok(Self {
             task,
             distinct: device.buffer_from((0..threads).map(key))?,
@@ -80,10 +91,6 @@ impl Inputs {
             expected: device.buffer(&counts)?,
         })
     }
-}
-
-fn key(rank: u32) -> u32 {
-    hash(rank + 1)
 }
 
 /// The bytes of `contender`'s block, and the size that its kernels are told.
@@ -97,7 +104,7 @@ pub(crate) fn block_of(contender: &Contender, workload: &Workload) -> (usize, us
     let keys = slots * 8 / 9;
     let words = |len: usize| (4 * (HEADER_WORDS + len), HEADER_WORDS + len);
     match *contender {
-        who::INSERT_ONLY | who::FROZEN | who::HASH_MAP => ours::<HashMap<u32, u32>>(keys),
+        who::COUNTING | who::FROZEN | who::HASH_MAP => ours::<HashMap<u32, u32>>(keys),
         who::RECORDS => ours::<HashMap<u32, Mutex<Record>>>(keys),
         who::LOCKED_RECORDS => ours::<HashMap<u32, Record>>(keys),
         who::FIFO => ours::<Queue<u32>>(slots),
@@ -147,10 +154,14 @@ pub(crate) fn run(trial: &Trial<'_>, inputs: &Inputs) -> Result<Report> {
         launch("get", distinct)?;
     }
 
-    if let Task::Push | Task::Pop | Task::Pairs = task {
-        let mut items = [replies.read()?, distinct.read()?];
-        items.iter_mut().for_each(|items| items.sort_unstable());
-        ensure!(items[0] == items[1], "items were lost or repeated");
+    if task.moves_items() {
+        let mut is_out = vec![true; distinct.len()];
+        let comes_back = |item: u32| is_out.get_mut(item.wrapping_sub(1) as usize).map(mem::take);
+        let mut outcomes = replies.read()?.into_iter().map(comes_back);
+        ensure!(
+            outcomes.all(|outcome| outcome == Some(true)),
+            "items were lost or repeated"
+        );
     } else {
         let wrong = rig.device.zeroed_object()?;
         (rig.module()).launch(compare(&replies, expected, &wrong), shape)?;

@@ -83,18 +83,12 @@ const GOALS: &[(&str, Contender, Against, f64)] = &[
 
 /// The same for the collections, with what each aims for.
 const COLLECTIONS: &[(&str, Contender, Against, f64, Option<f64>)] = &[
-    ("map_count", who::INSERT_ONLY, BestPeer, 0.9, Some(1.2)),
-    ("map_count_zipf", who::INSERT_ONLY, BestPeer, 0.9, Some(3.0)),
+    ("map_count", who::COUNTING, BestPeer, 0.9, Some(1.2)),
+    ("map_count_zipf", who::COUNTING, BestPeer, 0.9, Some(3.0)),
     ("map_look_up", who::FROZEN, BestPeer, 0.9, Some(1.2)),
     ("map_look_up_zipf", who::FROZEN, BestPeer, 0.9, Some(1.2)),
-    ("map_85_count", who::INSERT_ONLY, BestPeer, 0.8, Some(1.2)),
-    (
-        "map_85_count_zipf",
-        who::INSERT_ONLY,
-        BestPeer,
-        0.8,
-        Some(1.2),
-    ),
+    ("map_85_count", who::COUNTING, BestPeer, 0.8, Some(1.2)),
+    ("map_85_count_zipf", who::COUNTING, BestPeer, 0.8, Some(1.2)),
     ("map_85_look_up", who::FROZEN, BestPeer, 0.8, Some(1.2)),
     ("map_85_look_up_zipf", who::FROZEN, BestPeer, 0.8, Some(1.2)),
     ("map_records_insert", who::RECORDS, BestPeer, 1.0, None),
@@ -102,6 +96,8 @@ const COLLECTIONS: &[(&str, Contender, Against, f64, Option<f64>)] = &[
     ("map_records_zipf", who::RECORDS, BestPeer, 4.0, Some(20.0)),
     ("queue_push", who::FIFO, BestPeer, 1.0, Some(3.0)),
     ("queue_pop", who::FIFO, BestPeer, 1.0, Some(3.0)),
+    ("queue_short_push", who::FIFO, BestPeer, 1.0, Some(3.0)),
+    ("queue_short_pop", who::FIFO, BestPeer, 1.0, Some(3.0)),
     ("queue_pairs", who::FIFO, BestPeer, 1.0, Some(3.0)),
     ("queue_pairs", who::FIFO, Rival(who::MUTEX_FIFO), 20.0, None),
     ("pool", who::POOL, Rival(who::MUTEX_POOL), 20.0, None),
@@ -201,7 +197,7 @@ fn print_memory(rows: &[Row], out: &mut impl Write) -> io::Result<()> {
         let (row, _) = fastest(rows, "map_count", |row| row.contender == who.label)?;
         row.bytes
     };
-    let Some((ours, theirs)) = bytes(who::INSERT_ONLY).zip(bytes(who::PEER_CUCO)) else {
+    let Some((ours, theirs)) = bytes(who::COUNTING).zip(bytes(who::PEER_CUCO)) else {
         return Ok(());
     };
     let (ratio, (most, aim)) = (ours as f64 / theirs as f64, MAP_MEMORY);

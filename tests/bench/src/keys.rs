@@ -32,19 +32,20 @@ impl Keys {
         };
         match self {
             Self::Uniform | Self::Sparse(_) => (0..threads).map(uniform).collect(),
-            Self::Zipf => (0..threads).map(zipf(locks)).collect(),
+            Self::Zipf => {
+                // An odd factor permutes the locks, so that the hot ones do not share cache lines.
+                let scatter = |rank: u32| rank.wrapping_mul(0x9e37_79b1) & (locks - 1);
+                zipf_ranks(threads, locks)
+                    .into_iter()
+                    .map(scatter)
+                    .collect()
+            }
         }
     }
 }
 
-fn zipf(locks: u32) -> impl Fn(u32) -> u32 {
-    let rank = zipf_ranks(locks);
-    // An odd factor permutes the locks, so that the hot ones do not share cache lines.
-    move |id| rank(id).wrapping_mul(0x9e37_79b1) & (locks - 1)
-}
-
-/// Draws one of `len` ranks for each id. Rank 0 is the most common.
-pub(crate) fn zipf_ranks(len: u32) -> impl Fn(u32) -> u32 {
+/// Draws one of `len` ranks for each of `threads`. Rank 0 is the most common.
+pub(crate) fn zipf_ranks(threads: u32, len: u32) -> Vec<u32> {
     let mut total = 0.0;
     let cumulative: Vec<f64> = (1..=len)
         .map(|rank| {
@@ -52,10 +53,17 @@ pub(crate) fn zipf_ranks(len: u32) -> impl Fn(u32) -> u32 {
             total
         })
         .collect();
-    move |id| {
-        let point = total * f64::from(hash(id)) / 2_f64.powi(32);
-        cumulative.partition_point(|&sum| sum <= point) as u32
+    // In order of their draws, the threads take one pass over the sums. A search for each is far slower.
+    let mut draws = Vec::from_iter((0..threads).map(|id| (hash(id), id)));
+    draws.sort_unstable_by_key(|&(draw, _)| draw);
+    let (mut ranks, mut rank) = (vec![0; threads as usize], 0);
+    for (draw, id) in draws {
+        while cumulative[rank] <= total * f64::from(draw) / 2_f64.powi(32) {
+            rank += 1;
+        }
+        ranks[id as usize] = rank as u32;
     }
+    ranks
 }
 
 /// How many of `keys` name the most wanted of the `locks`.

@@ -21,7 +21,7 @@ use crate::{
     raw::RawLock,
     scope::Agent,
     sealed::Sealed,
-    wait::{Group, until},
+    wait::until,
 };
 
 /// A [`HashMap`](super::HashMap) that a kernel removes nothing from.
@@ -30,12 +30,13 @@ use crate::{
 /// [`Atomic`], and a [`Mutex`] as itself. The value of a new key is zeroed. The host passes `&mut map`.
 ///
 /// ```
-/// use wavelock::{Mutex, collections::InsertOnlyMap, grid, kernel};
+/// use wavelock::{Mutex, atomic::Ordering::Relaxed, collections::InsertOnlyMap, grid, kernel};
 ///
 /// #[kernel]
-/// pub fn count(keys: &[u32], counts: InsertOnlyMap<'_, u32, u32>) {
-///     for i in grid::stride(keys.len()) {
-///         counts.increment(keys[i]).expect("the map has room for every key");
+/// pub fn add_up(shops: &[u32], sales: &[f32], totals: InsertOnlyMap<'_, u32, f32>) {
+///     for i in grid::stride(shops.len()) {
+///         let total = totals.entry(shops[i]).expect("the map has room for every shop");
+///         total.fetch_add(sales[i], Relaxed);
 ///     }
 /// }
 ///
@@ -88,7 +89,7 @@ impl<T: InPlace, const N: usize> InPlace for [T; N] {
 
 /// How a search ended.
 #[derive(Clone, Copy)]
-enum Outcome {
+pub(super) enum Outcome {
     Found(u32),
     /// The first free slot, and its tag.
     Vacant(u32, u32),
@@ -147,50 +148,25 @@ impl<'a, K: DeviceData + Copy, V: InPlace> InsertOnlyMap<'a, K, V> {
     ) -> Option<&'a V::Shared> {
         let attempt = {
             #[inline(always)]
-            || match (self.search(sought, &is_it), new) {
-                (Outcome::Found(index), _) => Some(Some(index)),
-                (Outcome::Vacant(index, tag), Some(key)) => self
-                    .try_insert(sought, index, tag, key)
-                    .then_some(Some(index)),
-                (Outcome::Again, _) => None,
-                (Outcome::Vacant(..) | Outcome::Full, _) => Some(None),
+            || loop {
+                let outcome = search(&self.table, sought, |slot| slot.tag().load(Relaxed), &is_it);
+                match (outcome, new) {
+                    (Outcome::Found(index), _) => break Some(Some(index)),
+                    // This fails only because another insertion has succeeded.
+                    (Outcome::Vacant(index, tag), Some(key)) => {
+                        if self.try_insert(sought, index, tag, key) {
+                            break Some(Some(index));
+                        }
+                    }
+                    (Outcome::Vacant(..) | Outcome::Full, _) => break Some(None),
+                    (Outcome::Again, _) => break None,
+                }
             }
         };
-        let index = match Slot::<K, V>::KEY_IS_TAG {
-            // An attempt fails only because another has succeeded.
-            true => loop {
-                if let Some(index) = attempt() {
-                    break index;
-                }
-            },
-            false => until(attempt, |index| index),
-        }?;
+        // This also brings the lanes together again, which on NVIDIA a loop does not.
+        let index = until(attempt, |index| index)?;
         // SAFETY: the slot is on a path, and its value is only ever shared in this form.
         Some(unsafe { self.table.slot(index).value_ptr().cast().as_ref() })
-    }
-
-    #[inline(always)]
-    fn search(&self, sought: Sought, is_it: &impl Fn(K) -> bool) -> Outcome {
-        let (mut path, mut outcome) = (sought.path, Outcome::Full);
-        loop {
-            // SAFETY: it is on a path.
-            let slot = unsafe { self.table.slot(path.slot()) };
-            let tag = slot.tag().load(Relaxed);
-            if tag == sought.tag && (Slot::<K, V>::KEY_IS_TAG || is_it(published_key(&slot, tag))) {
-                return Outcome::Found(path.slot());
-            }
-            if let Outcome::Full = outcome {
-                if tag < RESERVED {
-                    outcome = Outcome::Vacant(path.slot(), tag);
-                } else if !Slot::<K, V>::KEY_IS_TAG && tag == RESERVED {
-                    return Outcome::Again;
-                }
-            }
-            let is_vacant = matches!(outcome, Outcome::Vacant(..));
-            if tag == EMPTY || is_vacant && self.table.is_last(&path) || !path.advance() {
-                return outcome;
-            }
-        }
     }
 
     /// Puts `key` in a slot, if that still has the tag `free`.
@@ -216,19 +192,33 @@ impl<'a, K: DeviceData + Copy, V: InPlace> InsertOnlyMap<'a, K, V> {
     }
 }
 
-impl<K: DeviceData + Copy + Eq + Hash, V: Value + From<u8>> InsertOnlyMap<'_, K, V> {
-    /// Adds 1 to the value of `key`, with one relaxed update for the lanes that have equal keys.
-    ///
-    /// # Errors
-    /// If the key is new and the map is full.
-    #[inline(always)]
-    pub fn increment(&self, key: K) -> Result<(), Full<K>> {
-        let count = self.entry(key)?;
-        Group::naming(count).once(
-            #[inline(always)]
-            |lanes| _ = count.fetch_add(V::from(lanes as u8), Relaxed),
-        );
-        Ok(())
+/// Looks for the key, and for where it would be inserted.
+#[inline(always)]
+pub(super) fn search<K: DeviceData + Copy, V: DeviceData>(
+    table: &Table<'_, K, V>,
+    sought: Sought,
+    load_tag: impl Fn(&Slot<'_, K, V>) -> u32,
+    is_it: &impl Fn(K) -> bool,
+) -> Outcome {
+    let (mut path, mut outcome) = (sought.path, Outcome::Full);
+    loop {
+        // SAFETY: it is on a path.
+        let slot = unsafe { table.slot(path.slot()) };
+        let tag = load_tag(&slot);
+        if tag == sought.tag && (Slot::<K, V>::KEY_IS_TAG || is_it(published_key(&slot, tag))) {
+            return Outcome::Found(path.slot());
+        }
+        if let Outcome::Full = outcome {
+            if tag < RESERVED {
+                outcome = Outcome::Vacant(path.slot(), tag);
+            } else if !Slot::<K, V>::KEY_IS_TAG && tag == RESERVED {
+                return Outcome::Again;
+            }
+        }
+        let is_vacant = matches!(outcome, Outcome::Vacant(..));
+        if tag == EMPTY || is_vacant && table.is_last(&path) || !path.advance() {
+            return outcome;
+        }
     }
 }
 

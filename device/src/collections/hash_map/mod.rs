@@ -1,5 +1,6 @@
-//! A hash map, and two views of it that can do less and are faster.
+//! A hash map, and three views of it that can do less and are faster.
 
+mod counting;
 mod frozen;
 mod insert_only;
 mod path;
@@ -8,11 +9,14 @@ mod table;
 
 use core::{
     alloc::Layout,
+    cell::Cell,
     hash::Hash,
+    mem,
     ops::ControlFlow::{Break, Continue},
     ptr::NonNull,
 };
 
+pub use counting::CountingMap;
 pub use frozen::FrozenMap;
 pub use insert_only::{InPlace, InsertOnlyMap};
 use slot::{EMPTY, FIRST_TAG, Head, Slot};
@@ -60,12 +64,14 @@ use crate::{
 ///
 /// | the kernel | takes |
 /// |---|---|
-/// | counts, or updates keys that many threads share, and removes none | [`InsertOnlyMap`] |
+/// | only counts keys | [`CountingMap`] |
+/// | updates keys that many threads share, and removes none | [`InsertOnlyMap`] |
 /// | only looks up | [`FrozenMap`] |
 ///
 /// The map holds at least its capacity, unless thousands of keys have one hash, and is fastest up to
-/// about half of it. A slot, of which there are nine for each eight keys, takes 8½ bytes if the key is a `u32` or an `i32` and the value is one of
-/// those, an `f32` or `()`. Any other key or value comes on top of that.
+/// about half of it. There are nine slots for each eight keys. A slot takes 8½ bytes if the key is a
+/// `u32` or an `i32` and the value is one of those, an `f32` or `()`. Any other key or value comes on
+/// top of that.
 ///
 /// # Progress
 /// A lookup never waits for a closure, only for the stores that follow one. A closure may read the
@@ -76,13 +82,30 @@ pub struct HashMap<'a, K, V> {
 
 view!(HashMap<K, V>);
 
-/// A key whose lock is held.
+/// What the lanes that share a lock pass round. It is no `Option`, which would cost registers.
 #[derive(Clone, Copy)]
-struct Locked<K, V> {
+struct Entry<K, V> {
     key: K,
-    /// Its slot and that slot's head, unless it is absent and has none reserved.
-    place: Option<(u32, Head)>,
-    value: Option<V>,
+    /// Zeros, unless it is present.
+    value: V,
+    is_present: bool,
+    /// Whether it was present, or a slot has been reserved for it.
+    has_slot: bool,
+}
+
+impl<K, V: Copy> Entry<K, V> {
+    #[inline(always)]
+    fn get(&self) -> Option<V> {
+        self.is_present.then_some(self.value)
+    }
+
+    #[inline(always)]
+    fn or_insert(&mut self, value: V) -> &mut V {
+        if !mem::replace(&mut self.is_present, true) {
+            self.value = value;
+        }
+        &mut self.value
+    }
 }
 
 impl<'a, K, V> HashMap<'a, K, V>
@@ -114,7 +137,11 @@ where
     /// If the key is new and the map is full.
     #[inline(always)]
     pub fn insert(&self, key: K, value: V) -> Result<Option<V>, Full<(K, V)>> {
-        let old = self.edit(key, true, |old| old.replace(value));
+        let old = self.edit(key, true, |entry| {
+            let old = entry.get();
+            *entry.or_insert(value) = value;
+            old
+        });
         old.ok_or(Full((key, value)))
     }
 
@@ -124,7 +151,11 @@ where
         if let Some(old) = self.get(&key) {
             return Ok(Some(old));
         }
-        let old = self.edit(key, true, |old| old.replace(old.unwrap_or(value)));
+        let old = self.edit(key, true, |entry| {
+            let old = entry.get();
+            entry.or_insert(value);
+            old
+        });
         old.ok_or(Full((key, value)))
     }
 
@@ -135,8 +166,8 @@ where
             *key,
             false,
             #[inline(always)]
-            |value| value.as_mut().map(f),
-        )?
+            |entry| f(&mut entry.value),
+        )
     }
 
     /// Like [`update`](Self::update), but a new key is inserted, and `f` finds `initial` as its value.
@@ -154,7 +185,7 @@ where
             key,
             true,
             #[inline(always)]
-            |value| f(value.get_or_insert(initial)),
+            |entry| f(entry.or_insert(initial)),
         );
         result.ok_or(Full((key, initial)))
     }
@@ -162,7 +193,9 @@ where
     /// Removes `key`, and returns its value.
     #[inline(always)]
     pub fn remove(&self, key: &K) -> Option<V> {
-        self.edit(*key, false, Option::take)?
+        self.edit(*key, false, |entry| {
+            mem::take(&mut entry.is_present).then_some(entry.value)
+        })?
     }
 
     /// Every entry, in no particular order. One that is in the map throughout comes exactly once; a
@@ -179,39 +212,41 @@ where
         slots.filter_map(|slot| read(&slot, slot.head()))
     }
 
-    /// Runs `f` on the value of `key`, under its lock. It is `None` if the key is absent, unless the
-    /// caller `inserts` and there is room.
+    /// Runs `f` on the entry of `key`, under its lock. It is `None` if the key was absent when the lock
+    /// was taken, unless the caller `inserts` and there is room.
     #[inline(always)]
-    fn edit<R>(&self, key: K, inserts: bool, f: impl FnOnce(&mut Option<V>) -> R) -> Option<R> {
+    fn edit<R>(&self, key: K, inserts: bool, f: impl FnOnce(&mut Entry<K, V>) -> R) -> Option<R> {
         let sought = self.table.seek(&key);
-        // The three lowest keys borrow the tags of the next three, and differ only in their group.
-        let home = sought.path.group() << 1 | u32::from(inserts);
-        let kind = u64::from(home) << 32 | u64::from(sought.tag);
-        let mut f = Some(f);
+        let kind = sought.lane_key(inserts);
+        let (mut f, place) = (Some(f), Cell::new((0, Head(0))));
         loop {
             let (turn, ()) = Group::with_key(self.table.identity(), kind).take_turns(
                 #[inline(always)]
-                || self.try_lock(sought, key, inserts),
+                || self.try_lock(sought, key, inserts, &place),
                 #[inline(always)]
-                |locked| {
-                    // A lane whose key only has the leader's hash tries again.
-                    if !Slot::<K, V>::KEY_IS_TAG && locked.key != key {
-                        return None;
-                    }
-                    let f = f.take().filter(|_| locked.place.is_some());
-                    Some(f.map(|f| f(&mut locked.value)))
+                |entry| {
+                    let is_ours = Slot::<K, V>::KEY_IS_TAG || entry.key == key;
+                    is_ours.then(|| f.take().filter(|_| entry.has_slot).map(|f| f(entry)))
                 },
                 #[inline(always)]
-                |locked| self.unlock(sought, locked),
+                |entry| self.unlock(sought, entry, place.get()),
             );
-            if let Some(result) = turn {
-                return result;
+            // A lane whose key only has the leader's hash tries again.
+            if Slot::<K, V>::KEY_IS_TAG || turn.is_some() {
+                return turn.flatten();
             }
         }
     }
 
+    /// Leaves the entry's slot and that slot's head in `place`, if it has one.
     #[inline(always)]
-    fn try_lock(&self, sought: Sought, key: K, inserts: bool) -> Option<Locked<K, V>> {
+    fn try_lock(
+        &self,
+        sought: Sought,
+        key: K,
+        inserts: bool,
+        place: &Cell<(u32, Head)>,
+    ) -> Option<Entry<K, V>> {
         // SAFETY: it is on a path.
         let home = unsafe { self.table.header(sought.path.group()) };
         if home.load(Relaxed) & LOCKED != 0 || home.fetch_or(LOCKED, Relaxed) & LOCKED != 0 {
@@ -226,27 +261,32 @@ where
                 head if head.tag() == EMPTY => Break(None),
                 head if head.tag() != sought.tag => Continue(()),
                 // SAFETY: keys with one tag have one path, and so one lock.
-                head => match unsafe { slot.load(head) } {
-                    (found, value) if found == key => Break(Some(((index, head), value))),
-                    _ => Continue(()),
-                },
+                head if unsafe { slot.key(head.tag()) } == key => Break(Some((index, head))),
+                _ => Continue(()),
             },
         );
-        let (mut place, value) = found.unzip();
-        if place.is_none() && inserts {
-            place = self.table.reserve(sought);
-        }
-        Some(Locked { key, place, value })
+        // SAFETY: the same, and zeros are valid `DeviceData`.
+        let value = unsafe {
+            found.map_or(mem::zeroed(), |(index, head)| {
+                self.table.slot(index).value(head)
+            })
+        };
+        let taken = found.or_else(|| inserts.then(|| self.table.reserve(sought))?);
+        place.set(taken.unwrap_or((0, Head(0))));
+        Some(Entry {
+            key,
+            value,
+            is_present: found.is_some(),
+            has_slot: taken.is_some(),
+        })
     }
 
     #[inline(always)]
-    fn unlock(&self, sought: Sought, Locked { key, place, value }: Locked<K, V>) {
-        if let Some((index, head)) = place {
+    fn unlock(&self, sought: Sought, entry: Entry<K, V>, (index, head): (u32, Head)) {
+        if entry.has_slot {
             // SAFETY: `try_lock` found or reserved the slot.
-            unsafe { self.table.slot(index).store(head, sought.tag, key, value) };
-            if value.is_none() {
-                // A reader that misses the key for this must not find it afterwards.
-                fence::<Agent>(Release);
+            unsafe { (self.table.slot(index)).store(head, sought.tag, entry.key, entry.get()) };
+            if !entry.is_present {
                 self.table.count_out(sought, index);
             }
         }
@@ -259,25 +299,27 @@ where
 
 /// The entry in `slot`, whose `head` was just loaded.
 #[inline(always)]
-fn read<K, V>(slot: &Slot<'_, K, V>, head: Head) -> Option<(K, V)>
+fn read<K, V>(slot: &Slot<'_, K, V>, mut head: Head) -> Option<(K, V)>
 where
     K: DeviceData + Copy,
     V: DeviceData + Copy,
 {
-    let attempt = {
+    let mut attempt = {
         #[inline(always)]
-        |head: Head| match head.tag() < FIRST_TAG {
-            true => Some(None),
-            false => slot.try_load(head).map(Some),
+        || {
+            if head.tag() < FIRST_TAG {
+                return Some(None);
+            }
+            let entry = slot.try_load(head);
+            if entry.is_none() {
+                head = slot.head();
+            }
+            entry.map(Some)
         }
     };
-    match attempt(head) {
-        Some(entry) => entry,
-        None => until(
-            #[inline(always)]
-            || attempt(slot.head()),
-            |entry| entry,
-        ),
+    match Slot::<K, V>::IS_PACKED {
+        true => attempt()?,
+        false => until(attempt, |entry| entry),
     }
 }
 
@@ -315,4 +357,4 @@ macro_rules! tables {
     )*};
 }
 
-tables!(HashMap, InsertOnlyMap, FrozenMap);
+tables!(HashMap, CountingMap, InsertOnlyMap, FrozenMap);

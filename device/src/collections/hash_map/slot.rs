@@ -76,11 +76,14 @@ pub(super) struct Slot<'a, K, V> {
 
 impl<'a, K: DeviceData + Copy, V: DeviceData> Slot<'a, K, V> {
     pub(super) const KEY_IS_TAG: bool = is_same::<K, u32>() || is_same::<K, i32>();
-    const IS_PACKED: bool = Self::KEY_IS_TAG
+    pub(super) const IS_PACKED: bool = Self::KEY_IS_TAG
         && (is_same::<V, u32>()
             || is_same::<V, i32>()
             || is_same::<V, f32>()
             || is_same::<V, ()>());
+
+    pub(super) const HAS_COUNT_IN_HEAD: bool =
+        Self::KEY_IS_TAG && (is_same::<V, u32>() || is_same::<V, i32>());
 
     pub(super) const ALIGN: usize = align_of::<Fields<K, V>>();
     pub(super) const SIZE: usize = Self::SIZE_AND_OFFSET.0;
@@ -181,6 +184,19 @@ impl<'a, K: DeviceData + Copy, V: DeviceData> Slot<'a, K, V> {
         None
     }
 
+    /// Puts a key and its count in a packed slot, if that still has the tag `free`.
+    #[inline(always)]
+    pub(super) fn try_start_count(&self, free: u32, tag: u32, count: u32) -> bool {
+        let (old, new) = (Head::new(free, 0), Head::new(tag, count));
+        ((self.atomic_head()).compare_exchange(old.0, new.0, Relaxed, Relaxed)).is_ok()
+    }
+
+    /// The count is the high word, so an overflow leaves the tag alone.
+    #[inline(always)]
+    pub(super) fn add_to_count(&self, amount: u32) {
+        (self.atomic_head()).fetch_add(Head::new(0, amount).0, Relaxed);
+    }
+
     #[inline(always)]
     fn is_storing(head: Head) -> bool {
         !Self::IS_PACKED && head.rest() % 2 == 1
@@ -239,9 +255,9 @@ impl<'a, K: DeviceData + Copy, V: DeviceData + Copy> Slot<'a, K, V> {
     /// # Safety
     /// `head` has a key's tag, and the caller has that key's lock.
     #[inline(always)]
-    pub(super) unsafe fn load(&self, head: Head) -> (K, V) {
+    pub(super) unsafe fn value(&self, head: Head) -> V {
         // SAFETY: only the holder stores.
-        unsafe { (self.key(head.tag()), self.load_value(head).assume_init()) }
+        unsafe { self.load_value(head).assume_init() }
     }
 
     /// Stores an entry under `tag`, or removes the one that is there.

@@ -65,6 +65,15 @@ pub(super) struct Sought {
     pub(super) path: Path,
 }
 
+impl Sought {
+    /// What lanes are grouped by. It is equal if their tags and their `flag`s are.
+    #[inline(always)]
+    pub(super) fn lane_key(&self, flag: bool) -> u64 {
+        // The three lowest keys borrow the tags of the next three, and differ only in their group.
+        u64::from(self.path.group() << 1 | u32::from(flag)) << 32 | u64::from(self.tag)
+    }
+}
+
 /// A ninth of the slots stay free at `capacity`, since the last ones take long to find.
 #[inline(always)]
 fn groups_for(capacity: usize) -> u32 {

@@ -11,8 +11,8 @@ use crate::{Device, Error, Result};
 
 /// A [`HashMap`](view::HashMap) in device memory.
 ///
-/// A kernel takes `&map` as that, or `&mut map` as an [`InsertOnlyMap`](view::InsertOnlyMap) or a
-/// [`FrozenMap`].
+/// A kernel takes `&map` as that, or `&mut map` as a [`CountingMap`](view::CountingMap), an
+/// [`InsertOnlyMap`](view::InsertOnlyMap) or a [`FrozenMap`].
 ///
 /// ```
 /// # let device = wavelock_host::Options::new().backend(wavelock_host::Backend::Sim).open(&[])?;

@@ -4,7 +4,7 @@
 use wavelock::{
     DeviceData, Mutex,
     atomic::{Atomic, Ordering::Relaxed},
-    collections::{FrozenMap, HashMap, InsertOnlyMap, Pool, Queue},
+    collections::{CountingMap, FrozenMap, HashMap, InsertOnlyMap, Pool, Queue},
     grid, kernel,
 };
 
@@ -63,7 +63,7 @@ fn complaint<T, E>(result: Result<T, E>) -> Option<u32> {
     result.is_err().then_some(u32::MAX)
 }
 
-each_thread!(counts_put(map: InsertOnlyMap<'_, u32, u32>, _, key) => complaint(map.increment(key)));
+each_thread!(counts_put(map: CountingMap<'_, u32, u32>, _, key) => complaint(map.increment(key)));
 each_thread!(counts_get(map: FrozenMap<'_, u32, u32>, _, key) => map.get(&key).copied());
 
 each_thread!(locked_counts_put(map: HashMap<'_, u32, u32>, _, key) =>

@@ -3,7 +3,7 @@
 #![allow(missing_docs)] // The fields mean nothing.
 
 use wavelock::atomic::{Atomic, Ordering::Relaxed};
-use wavelock::collections::{FrozenMap, HashMap, InsertOnlyMap, Pool, Queue, WorkQueue};
+use wavelock::collections::{CountingMap, FrozenMap, HashMap, Pool, Queue, WorkQueue};
 use wavelock::grid::{self, StrideMut};
 use wavelock::{Param, kernel, scope::System, wait};
 
@@ -51,7 +51,7 @@ pub fn add_one(keys: &[u64], map: HashMap<'_, u64, u32>) {
 }
 
 #[kernel]
-pub fn count_keys(keys: &[u64], map: InsertOnlyMap<'_, u64, u32>) {
+pub fn count_keys(keys: &[u64], map: CountingMap<'_, u64, u32>) {
     for i in grid::stride(keys.len()) {
         map.increment(keys[i]).unwrap();
     }

@@ -4,7 +4,7 @@ use core::hash::{Hash, Hasher};
 use core::mem::replace;
 
 use wavelock::atomic::{Atomic, Ordering::Relaxed};
-use wavelock::collections::{FrozenMap, Full, HashMap, InsertOnlyMap};
+use wavelock::collections::{CountingMap, FrozenMap, Full, HashMap, InsertOnlyMap};
 use wavelock::grid::{self, StrideMut};
 use wavelock::{DeviceData, Mutex, kernel};
 
@@ -95,7 +95,7 @@ pub fn add_in_update(
 
 /// Counts each key that is `pending`, which it stays if there is no room.
 #[kernel]
-pub fn count_keys(keys: &[u32], pending: StrideMut<'_, bool>, counts: InsertOnlyMap<'_, u32, u32>) {
+pub fn count_keys(keys: &[u32], pending: StrideMut<'_, bool>, counts: CountingMap<'_, u32, u32>) {
     for (i, pending) in pending {
         *pending = *pending && counts.increment(keys[i]) == Err(Full(keys[i]));
     }
