@@ -264,7 +264,9 @@ impl Detector {
         if access.memory == Shared::Host && self.host_threads {
             let heard = acquires.then(|| Release::Joined(Rc::clone(&self.host)));
             self.releases.extend(heard);
-            if record.observe() {
+            // The host could pass the release on to another GPU, which it must reach for that.
+            let reaches_all = !self.several_gpus || access.atomicity.scope >= Some(reach);
+            if reaches_all && record.observe() {
                 Rc::make_mut(&mut self.host).accumulate(&record);
             }
         }

@@ -63,6 +63,22 @@ fn agent_scope_is_too_narrow_between_two_gpus_but_not_within_one() {
 }
 
 #[test]
+fn the_host_does_not_pass_a_release_of_agent_scope_on_to_another_gpu() {
+    for gfx in ["gfx942", "gfx1201"] {
+        let mut rig = Rig::new(&[gfx; 2]);
+        rig.use_host_memory();
+        rig.options = Options::default().host_threads(true);
+        let streams = [0, 1].map(|gpu| {
+            let stream = rig.system.stream(gpu);
+            rig.queue(stream, rig.kernel(gpu, "spin_lock"));
+            while rig.system.advance() != Progress::Done {}
+            stream
+        });
+        assert_ne!(rig.finish(&streams), [], "{gfx}");
+    }
+}
+
+#[test]
 fn atomics_of_agent_scope_race_between_two_gpus() {
     for gfx in ["gfx942", "gfx1201"] {
         let (findings, _) = contend([gfx; 2], [0, 1], "count_data", 0);

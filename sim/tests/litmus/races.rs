@@ -177,6 +177,15 @@ fn lds_starts_as_garbage() {
 }
 
 #[test]
+fn garbage_is_followed_to_the_bit_through_shifts_and_masks() {
+    for code in targets() {
+        assert_gives(&check(&code, "mask_all_garbage", 1, 1), 0, 0);
+        let finding = first_finding(&check(&code, "mask_some_garbage", 1, 1));
+        assert_eq!(finding.kind, Uninitialised);
+    }
+}
+
+#[test]
 fn atomic_loads_that_look_plain_are_no_race() {
     for code in variants() {
         assert_gives(&check(&code, "message_by_lds_flag", 1, 128), OUT + 1, 42);

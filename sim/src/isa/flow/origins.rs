@@ -29,6 +29,8 @@ pub(super) struct Origins {
     sources: Vec<Source>,
     /// For each byte, the lanes in which it depends on memory that was never written.
     pub(super) unwritten: [u64; 4],
+    /// The bits that do not, in any lane, though others of their byte may.
+    pub(super) defined_bits: u32,
     pub(super) cause: Unwritten,
     /// Whether those bytes have been computed with, and not just copied.
     pub(super) computed: bool,
@@ -124,6 +126,7 @@ impl Origins {
 
     pub(super) fn clear(&mut self) {
         self.sources.clear();
+        self.defined_bits = 0;
         (self.unwritten, self.computed, self.from_atomic) = ([0; 4], false, 0);
     }
 
@@ -167,6 +170,10 @@ impl Origins {
         }
         for byte in lanes_of(bytes.into()) {
             if other.unwritten[byte] & lanes != 0 {
+                self.defined_bits = match self.unwritten_lanes() {
+                    0 => other.defined_bits,
+                    _ => other.defined_bits & self.defined_bits,
+                };
                 self.unwritten[byte] |= other.unwritten[byte] & lanes;
                 self.cause = other.cause;
                 self.computed |= other.computed;
@@ -210,7 +217,7 @@ impl Origins {
         }
         let lanes = self.unwritten_lanes();
         self.unwritten = std::array::from_fn(|byte| lanes * u64::from(bytes >> byte & 1));
-        self.computed = lanes != 0;
+        (self.computed, self.defined_bits) = (lanes != 0, 0);
         if self.sources.len() > MAX_SOURCES {
             self.fold(None, self.loaded_lanes(), bytes);
         }

@@ -18,6 +18,8 @@ pub(super) struct Trial {
     /// For each byte of the result, and for its flag, the lanes in which it changed.
     bytes: [u64; 8],
     flag: u64,
+    /// The bits of the result that no lane's garbage can change.
+    defined_bits: u64,
 }
 
 impl Trial {
@@ -33,6 +35,7 @@ impl Trial {
         let mut columns = [[0; MAX_LANES]; 4];
         // For each source and each of its bytes, the lanes in which it was never written.
         let mut unwritten = [[0; 8]; 4];
+        let mut defined_bits = [0_u64; 4];
         for (index, source) in op.sources.iter().enumerate() {
             let is_vector = matches!(source.origin, Origin::Vgpr(_) | Origin::VgprPair(_));
             for (word, register) in source.origin.registers(wave.lanes > 32).enumerate() {
@@ -43,6 +46,8 @@ impl Trial {
                     return None;
                 }
                 unwritten[index][4 * word..][..4].copy_from_slice(&bytes);
+                let defined = flow.get(register).map_or(0, |it| it.defined_bits);
+                defined_bits[index] |= u64::from(defined) << (32 * word);
             }
             wave.gather(source.origin, 0, 0..wave.lanes, &mut columns[index]);
         }
@@ -55,6 +60,12 @@ impl Trial {
             } else {
                 lanes
             },
+            // A few trials show where each bit of a shift or a mask goes, but not where a carry does.
+            defined_bits: if rule == Rule::Arithmetic {
+                0
+            } else {
+                u64::MAX
+            },
             ..Self::default()
         });
         for lane in lanes_of(trial.lanes) {
@@ -64,7 +75,8 @@ impl Trial {
                     for (byte, lanes) in bytes.iter_mut().zip(unwritten[index]) {
                         *byte = if lanes >> lane & 1 == 0 { *byte } else { fill };
                     }
-                    let value = u64::from_le_bytes(bytes);
+                    let kept = defined_bits[index];
+                    let value = u64::from_le_bytes(bytes) & !kept | columns[index][lane] & kept;
                     let modifier = op.sources.get(index).and_then(|it| it.modifier);
                     modifier.map_or(value, |modifier| modifier.apply(value))
                 })
@@ -84,6 +96,7 @@ impl Trial {
                 for (lanes, byte) in trial.bytes.iter_mut().zip(changed.to_le_bytes()) {
                     *lanes |= u64::from(byte != 0) << lane;
                 }
+                trial.defined_bits &= !changed;
                 trial.flag |= u64::from(flag != first_flag) << lane;
             }
         }
@@ -93,6 +106,10 @@ impl Trial {
     /// What is left of `unwritten` in this word of the result.
     pub(super) fn in_word(&self, word: usize, unwritten: [u64; 4]) -> [u64; 4] {
         std::array::from_fn(|byte| unwritten[byte] & (!self.lanes | self.bytes[4 * word + byte]))
+    }
+
+    pub(super) fn defined_bits(&self, word: usize) -> u32 {
+        (self.defined_bits >> (32 * word)) as u32
     }
 
     /// What is left of `unwritten` in the flag.

@@ -137,12 +137,13 @@ impl Step<'_> {
             let value = &mut words[if rule == Rule::Move { word } else { 0 }];
             if let Some(trial) = &trial {
                 value.unwritten = trial.in_word(word, unwritten);
+                value.defined_bits = trial.defined_bits(word);
             }
             self.flow.write(vgpr(to + index), value, lanes, bytes);
         }
         let [mut value, other] = words;
         if let Some(trial) = &trial {
-            value.unwritten = trial.in_flag(unwritten);
+            (value.unwritten, value.defined_bits) = (trial.in_flag(unwritten), 0);
         }
         if op.sets_exec {
             self.flow.consume(&value, Use::Control, self.pc, self.exec);

@@ -36,6 +36,27 @@ define amdgpu_kernel void @read_fresh_lds(ptr addrspace(1) %p) {
   ret void
 }
 
+; Multiplies by four as LLVM may: it shifts a pair whose low word is garbage, and masks the result.
+define internal void @shift_in_garbage(ptr addrspace(1) %p, i32 %mask) alwaysinline {
+  %garbage = load volatile i32, ptr addrspace(3) @ready
+  %low = insertelement <2 x i32> <i32 0, i32 5>, i32 %garbage, i32 0
+  %pair = call <2 x i32> asm "v_lshrrev_b64 $0, 30, $1", "=v,v"(<2 x i32> %low)
+  %shifted = extractelement <2 x i32> %pair, i32 0
+  %value = call i32 asm "v_and_b32 $0, $1, $2", "=v,s,v"(i32 %mask, i32 %shifted)
+  call void @copy_out(ptr addrspace(1) %p, i32 %value)
+  ret void
+}
+
+define amdgpu_kernel void @mask_all_garbage(ptr addrspace(1) %p) {
+  call void @shift_in_garbage(ptr addrspace(1) %p, i32 -4)
+  ret void
+}
+
+define amdgpu_kernel void @mask_some_garbage(ptr addrspace(1) %p) {
+  call void @shift_in_garbage(ptr addrspace(1) %p, i32 -2)
+  ret void
+}
+
 ; Thread 0 sends 42 to thread 64, with a flag in LDS.
 define amdgpu_kernel void @message_by_lds_flag(ptr addrspace(1) %p) {
 entry:
