@@ -104,7 +104,7 @@ pub(crate) fn block_of(contender: &Contender, workload: &Workload) -> (usize, us
     let keys = slots * 8 / 9;
     let words = |len: usize| (4 * (HEADER_WORDS + len), HEADER_WORDS + len);
     match *contender {
-        who::COUNTING | who::FROZEN | who::HASH_MAP => ours::<HashMap<u32, u32>>(keys),
+        who::COUNTS | who::FROZEN | who::HASH_MAP => ours::<HashMap<u32, u32>>(keys),
         who::RECORDS => ours::<HashMap<u32, Mutex<Record>>>(keys),
         who::LOCKED_RECORDS => ours::<HashMap<u32, Record>>(keys),
         who::FIFO => ours::<Queue<u32>>(slots),

@@ -113,7 +113,7 @@ pub(crate) const PEER_BARRIER: C =
 pub(crate) const PEER_GRID_SYNC: C = C::new::<()>("grid.sync()", "peer_grid_sync").cooperative();
 pub(crate) const PEER_CUB: C = C::new::<()>("CUB", "peer_cub");
 
-pub(crate) const COUNTING: C = C::new::<()>("CountingMap", "counts");
+pub(crate) const COUNTS: C = C::new::<()>("CountingMap", "counts");
 pub(crate) const FROZEN: C = C::new::<()>("FrozenMap", "counts");
 pub(crate) const HASH_MAP: C = C::new::<()>("HashMap", "locked_counts");
 pub(crate) const RECORDS: C = C::new::<()>("InsertOnlyMap, combine", "records");

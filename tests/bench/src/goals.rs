@@ -83,12 +83,12 @@ const GOALS: &[(&str, Contender, Against, f64)] = &[
 
 /// The same for the collections, with what each aims for.
 const COLLECTIONS: &[(&str, Contender, Against, f64, Option<f64>)] = &[
-    ("map_count", who::COUNTING, BestPeer, 0.9, Some(1.2)),
-    ("map_count_zipf", who::COUNTING, BestPeer, 0.9, Some(3.0)),
+    ("map_count", who::COUNTS, BestPeer, 0.9, Some(1.2)),
+    ("map_count_zipf", who::COUNTS, BestPeer, 0.9, Some(3.0)),
     ("map_look_up", who::FROZEN, BestPeer, 0.9, Some(1.2)),
     ("map_look_up_zipf", who::FROZEN, BestPeer, 0.9, Some(1.2)),
-    ("map_85_count", who::COUNTING, BestPeer, 0.8, Some(1.2)),
-    ("map_85_count_zipf", who::COUNTING, BestPeer, 0.8, Some(1.2)),
+    ("map_85_count", who::COUNTS, BestPeer, 0.8, Some(1.2)),
+    ("map_85_count_zipf", who::COUNTS, BestPeer, 0.8, Some(1.2)),
     ("map_85_look_up", who::FROZEN, BestPeer, 0.8, Some(1.2)),
     ("map_85_look_up_zipf", who::FROZEN, BestPeer, 0.8, Some(1.2)),
     ("map_records_insert", who::RECORDS, BestPeer, 1.0, None),
@@ -197,7 +197,7 @@ fn print_memory(rows: &[Row], out: &mut impl Write) -> io::Result<()> {
         let (row, _) = fastest(rows, "map_count", |row| row.contender == who.label)?;
         row.bytes
     };
-    let Some((ours, theirs)) = bytes(who::COUNTING).zip(bytes(who::PEER_CUCO)) else {
+    let Some((ours, theirs)) = bytes(who::COUNTS).zip(bytes(who::PEER_CUCO)) else {
         return Ok(());
     };
     let (ratio, (most, aim)) = (ours as f64 / theirs as f64, MAP_MEMORY);

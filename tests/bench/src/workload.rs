@@ -176,14 +176,14 @@ fn collections() -> Vec<Workload> {
     };
     let cuco = [who::PEER_CUCO, who::PEER_CUCO_LINEAR, who::PEER_CUCO_DOUBLE];
     let map = |name, task, grid, ours| new(name, task, grid, 1 << 25, &[ours, &cuco]);
-    let (counts, lookups) = (&[who::COUNTING], &[who::FROZEN, who::HASH_MAP]);
+    let (counts, lookups) = (&[who::COUNTS], &[who::FROZEN, who::HASH_MAP]);
     let records = [who::RECORDS, who::LOCKED_RECORDS, who::PEER_RECORDS];
     let update = |name, task| new(name, task, 16_384, 1 << 23, &[&records]);
     let rings = [who::FIFO, who::MUTEX_FIFO, who::PEER_RING];
     let long = |name, task| new(name, task, HALF, 1 << 24, &[&[who::FIFO, who::PEER_RING]]);
     let million = |name, task, contenders| new(name, task, MILLION.0, 1 << 20, &[contenders]);
     vec![
-        map("map_count", Insert, HALF, &[who::COUNTING, who::HASH_MAP]),
+        map("map_count", Insert, HALF, &[who::COUNTS, who::HASH_MAP]),
         map("map_count_zipf", Update { zipf: true }, HALF, counts),
         map("map_look_up", LookUp { zipf: false }, HALF, lookups),
         map("map_look_up_zipf", LookUp { zipf: true }, HALF, lookups),

@@ -287,6 +287,8 @@ where
             // SAFETY: `try_lock` found or reserved the slot.
             unsafe { (self.table.slot(index)).store(head, sought.tag, entry.key, entry.get()) };
             if !entry.is_present {
+                // A reader that misses the key for this must not find it afterwards.
+                fence::<Agent>(Release);
                 self.table.count_out(sought, index);
             }
         }
