@@ -101,6 +101,13 @@ pub fn count_keys(keys: &[u32], pending: StrideMut<'_, bool>, counts: CountingMa
     }
 }
 
+/// Counts keys that do not fit in a word with their counts.
+#[kernel]
+pub fn count_large_keys(keys: &[u32], counts: CountingMap<'_, LargeKey, u64>) {
+    let key = LargeKey::new(keys[grid::thread_index()]);
+    counts.increment(key).expect("there is room for every key");
+}
+
 /// Removes the odd keys, and adds up the counts of all.
 #[kernel]
 pub fn remove_odd_keys(counts: HashMap<'_, u32, u32>, total: &Atomic<u64>) {

@@ -57,6 +57,10 @@ pub(super) const CASES: &[Case] = &[
     )
     .hardware_shapes(shapes![132 x 32, 1056 x 256]),
     case!(
+        hash_map_counts_large_keys,
+        "every thread counts a key, many of which have one hash"
+    ),
+    case!(
         hash_map_entry_by,
         "positions stand for words, many of which have one hash"
     ),
@@ -270,13 +274,34 @@ fn hash_map_views(trial: &Trial) -> Result<Tally> {
     Ok(counted.and(visited).and(removed).and(again))
 }
 
+/// How many different [`LargeKey`]s a trial has.
+fn vocabulary(trial: &Trial) -> usize {
+    (trial.threads() / 8 + 1).min(1 << 16)
+}
+
+/// The number of one of `len` [`LargeKey`]s, each ten of which have one hash.
+fn colliding(len: usize, rng: &mut Rng) -> u32 {
+    let n = skewed(len, rng);
+    (n / 10) << 16 | (n % 10)
+}
+
+fn hash_map_counts_large_keys(trial: &Trial) -> Result<Tally> {
+    let len = vocabulary(trial);
+    let (keys, on_device) = trial.input(|_, rng| colliding(len, rng))?;
+    let mut counts = trial.hash_map(len)?;
+    trial.launch(kernels::count_large_keys(&on_device, &mut counts))?;
+    let entries = counts.read()?.into_iter();
+    let mut entries = Vec::from_iter(entries.map(|(key, count)| (key.value(), count)));
+    entries.sort_unstable();
+    let expected = counts_of(&keys).into_iter();
+    let expected = expected.map(|(key, count)| (key, u64::from(count)));
+    Ok(Tally::matching(expected, entries))
+}
+
 /// It notes the second half of the words, grows, and notes them all.
 fn hash_map_entry_by(trial: &Trial) -> Result<Tally> {
-    let (len, half) = ((trial.threads() / 8 + 1).min(1 << 16), trial.threads() / 2);
-    let (words, on_device) = trial.input(|_, rng| {
-        let n = skewed(len, rng);
-        (n / 10) << 16 | (n % 10)
-    })?;
+    let (len, half) = (vocabulary(trial), trial.threads() / 2);
+    let (words, on_device) = trial.input(|_, rng| colliding(len, rng))?;
     let (mut index, mut found) = (trial.hash_map(len)?, trial.per_thread()?);
     let mut expected = BTreeMap::<u32, [u64; 2]>::new();
     for first in [half, 0] {
