@@ -5,9 +5,9 @@ mod site;
 mod table;
 
 use std::collections::BTreeSet;
-use std::fs;
 use std::path::Path;
 use std::sync::Mutex;
+use std::{env, fs};
 
 use anyhow::{Context, Result, bail, ensure};
 use wavelock_build::Target;
@@ -19,10 +19,18 @@ use crate::backend::{Backend, Device};
 use crate::runner::{self, SUITE};
 use crate::shell::{self, root};
 
+/// If this is set, only the sites whose description contains it are tried.
+const FILTER: &str = "WAVELOCK_MUTANTS";
+
 pub(crate) fn check() -> Result<()> {
-    let plan = plan()?;
+    let (mut plan, filter) = (plan()?, env::var(FILTER).unwrap_or_default());
+    plan.retain(|(site, _)| site.to_string().contains(&filter));
+    ensure!(
+        !plan.is_empty(),
+        "no ordering fits {FILTER}={filter}; give part of a path, such as `rwlock/`"
+    );
     let program = SUITE.compile(Backend::Sim, &[])?;
-    pass_unmutated(&program)?;
+    pass_unmutated(&program, &plan)?;
     // Last out, first back in: there are only ever as many copies in use as there are workers.
     let idle = Mutex::new((0..plan.len()).rev().map(Scratch::new).collect::<Vec<_>>());
     let idle = || idle.lock().expect("no worker panics with the list");
@@ -59,8 +67,8 @@ fn verdict(caught: bool) -> &'static str {
 }
 
 /// A case that fails anyway would seem to catch every mutant.
-fn pass_unmutated(program: &Path) -> Result<()> {
-    let runs = TABLE.iter().filter_map(|(.., proof)| match *proof {
+fn pass_unmutated(program: &Path, plan: &[(Site, &Proof)]) -> Result<()> {
+    let runs = plan.iter().filter_map(|(_, proof)| match **proof {
         Proof::Fails { case, on, .. } => Some((case, on)),
         Proof::Model(_) | Proof::Unseen(_) => None,
     });
