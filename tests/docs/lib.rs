@@ -19,6 +19,7 @@ pages! {
     readme: "README.md",
     architecture: "docs/architecture.md",
     building: "docs/building.md",
+    checking: "docs/checking.md",
     collections: "docs/collections.md",
     debugging: "docs/debugging.md",
     embedding: "docs/embedding.md",
