@@ -47,7 +47,10 @@ extern "C" fn la_version(_newest: c_uint) -> c_uint {
 #[unsafe(no_mangle)]
 unsafe extern "C" fn la_objsearch(name: *const c_char, _: *mut usize, _: c_uint) -> *const c_char {
     // SAFETY: the loader's promise.
-    let entry = entry_for(unsafe { CStr::from_ptr(name) });
+    let path = unsafe { CStr::from_ptr(name) };
+    // A bare name comes back with each folder that is searched. If it were replaced now, the loader
+    // would forget it when this library is already there under another, and then fail an assertion.
+    let entry = entry_for(path).filter(|_| path.to_bytes().contains(&b'/'));
     let link = entry.and_then(|(name, _)| Some(Request::from_env()?.folder.join(name)));
     let link = link.and_then(|link| CString::new(link.into_os_string().into_vec()).ok());
     // The loader never says when it has finished with the string.

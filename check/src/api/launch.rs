@@ -123,7 +123,15 @@ fn by_handle(
 }
 
 /// Records each event that is not null, around a launch.
-fn between([start, stop]: [Event; 2], on: Stream, launch: impl FnOnce() -> Result) -> Result {
+fn between(
+    [start, stop]: [Event; 2],
+    flags: u32,
+    on: Stream,
+    launch: impl FnOnce() -> Result,
+) -> Result {
+    if flags != 0 {
+        refuse("hipExtAnyOrderLaunch");
+    }
     let record = |event: Event| {
         if event.0 == 0 {
             Ok(())
@@ -204,10 +212,10 @@ macro_rules! ext_module_launch {
     ($($name:ident),*) => {forward! {$(
         $name(
             kernel: Handle<Function>, x: u32, y: u32, z: u32, i: u32, j: u32, k: u32, lds: usize,
-            on: Stream, values: Values, extra: Extra, start: Event, stop: Event
+            on: Stream, values: Values, extra: Extra, start: Event, stop: Event, flags: u32
         ) => call(|| {
             let shape = from_threads([x, y, z], [i, j, k], lds)?;
-            between([start, stop], on, || by_handle(kernel, shape, values, extra, on))
+            between([start, stop], flags, on, || by_handle(kernel, shape, values, extra, on))
         });
     )*}};
 }
@@ -222,8 +230,8 @@ forward! {
         call(|| by_stub(stub, Shape::new(grid.0, block.0, lds), values, on));
     hipLaunchCooperativeKernel(stub: u64, grid: Dim3, block: Dim3, values: Values, lds: u32, on: Stream) =>
         call(|| by_stub(stub, Shape::new(grid.0, block.0, lds as usize).cooperative(true), values, on));
-    hipExtLaunchKernel(stub: u64, grid: Dim3, block: Dim3, values: Values, lds: usize, on: Stream, start: Event, stop: Event) =>
-        call(|| between([start, stop], on, || by_stub(stub, Shape::new(grid.0, block.0, lds), values, on)));
+    hipExtLaunchKernel(stub: u64, grid: Dim3, block: Dim3, values: Values, lds: usize, on: Stream, start: Event, stop: Event, flags: u32) =>
+        call(|| between([start, stop], flags, on, || by_stub(stub, Shape::new(grid.0, block.0, lds), values, on)));
 
     hipModuleLaunchKernel(
         kernel: Handle<Function>, x: u32, y: u32, z: u32, i: u32, j: u32, k: u32, lds: u32, on: Stream, values: Values, extra: Extra

@@ -125,11 +125,13 @@ extern "C" fn hipFreeAsync(address: u64, stream: Stream) -> Status {
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn hipHostRegister(start: *mut u8, bytes: u64, flags: c_uint) -> Status {
+    const COARSE_GRAINED: c_uint = 8;
     call(|| {
         let start = NonNull::new(start).filter(|_| bytes > 0);
         let start = start.ok_or(Status::INVALID_VALUE)?;
         // SAFETY: the caller keeps the memory until it has unregistered it.
-        unsafe { allocation::register(gpu::current()?, start, bytes, flags) }
+        let registered = unsafe { allocation::register(gpu::current()?, start, bytes, flags) };
+        registered?.set_coarse_grained(flags & COARSE_GRAINED != 0)
     })
 }
 

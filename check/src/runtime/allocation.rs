@@ -98,22 +98,22 @@ pub(crate) unsafe fn register(
     start: NonNull<u8>,
     len: u64,
     flags: c_uint,
-) -> Result {
+) -> Result<Allocation> {
     // SAFETY: the caller's promise.
     let start = unsafe { SYSTEM.map_host(start, len as usize) };
-    add(Allocation {
+    Ok(add(Allocation {
         start: start.or(Err(Status::ALREADY_REGISTERED))?,
         len,
         kind: Kind::Registered,
         gpu,
         flags,
-    });
-    Ok(())
+    }))
 }
 
-fn add(allocation: Allocation) {
+fn add(allocation: Allocation) -> Allocation {
     ON_HOST.fetch_add((allocation.kind != Kind::Device).into(), Relaxed);
     lock(&ALLOCATIONS).insert(allocation.start, allocation);
+    allocation
 }
 
 fn on_device(gpu: &Gpu, len: u64) -> Result<u64> {

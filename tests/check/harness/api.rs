@@ -36,6 +36,13 @@ fn a_module_is_a_bundle_or_a_code_object_of_version_4() {
 }
 
 #[test]
+fn a_library_can_bring_kernels_and_ask_for_the_runtime_by_another_name() {
+    let object = program::compile("module", "library.o", "-c -fPIC --offload-arch=gfx942");
+    let library = program::library("library.so", &object, &program::hip_6());
+    check("", &API, &["opens_a_library", library.to_str().unwrap()]).is_clean();
+}
+
+#[test]
 fn each_of_two_gpus_runs_its_own_code() {
     check("--gfx gfx1100,gfx942", &API, &["two_gpus"]).is_clean();
 }

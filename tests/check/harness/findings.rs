@@ -98,7 +98,7 @@ fn pcie_drops_an_atomic_unless_the_memory_is_coarse_grained() {
             &line_of("bugs.hip", "keeps the largest"),
         ],
     );
-    for how in ["advised", "prefetched", "non-coherent"] {
+    for how in ["advised", "prefetched", "non-coherent", "registered"] {
         run(how).is_clean();
     }
 }
@@ -129,5 +129,7 @@ fn grid_sync_needs_a_cooperative_launch() {
 #[test]
 fn what_is_not_supported_is_refused_by_name() {
     check("", &BUGS, &["graph"]).is(2, &["hipGraphCreate"]);
+    check("", &BUGS, &["any_order"]).is(2, &["hipExtAnyOrderLaunch"]);
+    check("", &BUGS, &["matrix_instruction"]).is(2, &["`v_mfma_f32_16x16x4_f32 ", "bugs.hip:"]);
     check("", &BUGS, &["device_malloc"]).is(2, &["`malloc`"]);
 }

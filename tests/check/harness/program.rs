@@ -68,6 +68,10 @@ pub(crate) fn link(output: &str, object: &Path, runtime: &Path) -> PathBuf {
     run(&mut clang, output)
 }
 
+pub(crate) fn library(output: &str, object: &Path, runtime: &Path) -> PathBuf {
+    run(clang().arg("-shared").args([object, runtime]), output)
+}
+
 fn hip_5() -> PathBuf {
     installed("hip-sdk/debian/usr/lib/x86_64-linux-gnu/libamdhip64.so")
 }

@@ -301,6 +301,15 @@ CASE(opens_the_runtime_by_its_path) {
     EXPECT(*(int *)(about + 388) == 16 && !strcmp(about + 1160, "gfx942:sramecc+:xnack-"));
 }
 
+CASE(opens_a_library) {
+    void *library = dlopen(argument.c_str(), RTLD_NOW);
+    EXPECT(library);
+    int *value = zeroed(1), amount = 3;
+    void *arguments[] = {&value, &amount};
+    OK(hipLaunchKernel(dlsym(library, "add"), 1, 1, arguments));
+    EXPECT(dlclose(library) == 0 && fetch(value)[0] == 3);
+}
+
 CASE(echoes) {
     OK(hipInit(0));
     for (int letter; (letter = getchar()) != EOF;) putchar(letter);

@@ -1,6 +1,7 @@
 // Mistakes. Given the argument `mended`, a case does the right thing instead.
 #include <hip/hip_runtime.h>
 #include <hip/hip_cooperative_groups.h>
+#include <hip/hip_ext.h>
 #include <unistd.h>
 
 #include <cassert>
@@ -54,6 +55,12 @@ __device__ void exchange(int *word, int value);
 __global__ void publish(int *latest) { exchange(latest, threadIdx.x); }
 
 __global__ void allocate(void **out) { *out = malloc(16); }
+
+__global__ void multiply(Lanes<float, 4> *sums) {
+#ifdef __gfx942__
+    sums[threadIdx.x] = __builtin_amdgcn_mfma_f32_16x16x4f32(1, 2, sums[threadIdx.x], 0, 0, 0);
+#endif
+}
 
 __global__ void draw_tickets(int *tickets) { tickets[1 + blockIdx.x] = atomicAdd(tickets, 1); }
 
@@ -135,6 +142,7 @@ CASE(atomic_store) { publish<<<2, 64>>>(zeroed(1)); }
 CASE(atomic_on_host_memory) {
     int *largest;
     if (argument == "non-coherent") OK(hipHostMalloc(&largest, sizeof(int), hipHostMallocNonCoherent));
+    else if (argument == "registered") OK(hipHostRegister(largest = new int, sizeof(int), hipExtHostRegisterCoarseGrained));
     else OK(hipMallocManaged(&largest, sizeof(int)));
     *largest = 0;
     if (argument == "advised") OK(hipMemAdvise(largest, sizeof(int), hipMemAdviseSetCoarseGrain, 0));
@@ -167,10 +175,14 @@ CASE(grid_sync_in_a_plain_launch) {
     EXPECT(fetch(values, 16)[8] == 1);
 }
 
+CASE(matrix_instruction) { multiply<<<1, 64>>>(zeroed<Lanes<float, 4>>(64)); }
+
 CASE(device_malloc) {
     allocate<<<1, 1>>>(zeroed<void *>(1));
     OK(hipDeviceSynchronize());
 }
+
+CASE(any_order) { hipExtLaunchKernelGGL(increment, 1, 1, 0, 0, nullptr, nullptr, hipExtAnyOrderLaunch, zeroed(1)); }
 
 CASE(graph) {
     hipGraph_t graph;
