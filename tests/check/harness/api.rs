@@ -9,7 +9,7 @@ macro_rules! cases {
         #[test]
         fn $name() {
             for gfx in ["--gfx gfx942", "--gfx gfx1100"] {
-                check(gfx, &API, &[stringify!($name)]).is_clean();
+                check(gfx, &API, &[stringify!($name)]).assert_clean();
             }
         }
     )*};
@@ -30,7 +30,7 @@ fn a_module_is_a_bundle_or_a_code_object_of_version_4() {
         let flags = format!("--offload-device-only --offload-arch=gfx942 {flags}");
         let module = program::compile("module", name, &flags);
         let arguments = ["modules", module.to_str().unwrap()];
-        check("", &API, &arguments).is_clean();
+        check("", &API, &arguments).assert_clean();
         check("--gfx gfx1100", &API, &arguments).is(2, &["no code for gfx1100", "--gfx"]);
     }
 }
@@ -39,12 +39,12 @@ fn a_module_is_a_bundle_or_a_code_object_of_version_4() {
 fn a_library_can_bring_kernels_and_ask_for_the_runtime_by_another_name() {
     let object = program::compile("module", "library.o", "-c -fPIC --offload-arch=gfx942");
     let library = program::library("library.so", &object, &program::hip_6());
-    check("", &API, &["opens_a_library", library.to_str().unwrap()]).is_clean();
+    check("", &API, &["opens_a_library", library.to_str().unwrap()]).assert_clean();
 }
 
 #[test]
 fn each_of_two_gpus_runs_its_own_code() {
-    check("--gfx gfx1100,gfx942", &API, &["two_gpus"]).is_clean();
+    check("--gfx gfx1100,gfx942", &API, &["two_gpus"]).assert_clean();
 }
 
 #[test]
@@ -57,10 +57,10 @@ fn the_properties_describe_the_gpu() {
         ),
         ("--gfx gfx11-generic", "gfx1100, version 11.0, waves of 32"),
     ] {
-        let out = check(gfx, &API, &["queries"]).is_clean().out;
+        let out = check(gfx, &API, &["queries"]).assert_clean().out;
         assert_eq!(out, format!("HIP 5, {expected}\n"));
     }
-    check("", &API, &["opens_the_runtime_by_its_path"]).is_clean();
+    check("", &API, &["opens_the_runtime_by_its_path"]).assert_clean();
 }
 
 #[test]
@@ -76,7 +76,7 @@ fn the_runtime_is_the_release_that_the_program_asks_for() {
             0,
         ),
     ] {
-        let queries = check("", &program, &["queries"]).is_clean();
+        let queries = check("", &program, &["queries"]).assert_clean();
         assert!(queries.out.starts_with(version));
         let warnings = [
             "warning: hipLaunchKernel returned hipErrorInvalidConfiguration",
@@ -94,7 +94,7 @@ fn the_runtime_is_the_release_that_the_program_asks_for() {
 fn the_destructors_of_statics_can_call_the_runtime() {
     assert_eq!(
         check("", &API, &["destructors_call_the_runtime"])
-            .is_clean()
+            .assert_clean()
             .out,
         "2\n"
     );

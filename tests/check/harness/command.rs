@@ -17,7 +17,7 @@ fn a_program_that_fails_by_itself_is_not_clean() {
 
 #[test]
 fn it_needs_nothing_from_its_environment() {
-    Verdict::of(command("", &API, &["launches"]).env_clear().env("PATH", "")).is_clean();
+    Verdict::of(command("", &API, &["launches"]).env_clear().env("PATH", "")).assert_clean();
 }
 
 #[test]

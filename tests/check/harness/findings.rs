@@ -5,7 +5,7 @@ use crate::verdict::{Verdict, check, line_of};
 
 #[track_caller]
 fn assert_finds(case: &str, words: &str, comment: &str) -> Verdict {
-    check("--seeds 3", &BUGS, &[case, "mended"]).is_clean();
+    check("--seeds 3", &BUGS, &[case, "mended"]).assert_clean();
     let parts = [
         words,
         &line_of("bugs.hip", comment),
@@ -60,7 +60,7 @@ fn the_null_stream_orders_only_blocking_streams() {
 
 #[test]
 fn a_thread_s_own_stream_orders_nothing() {
-    check("", &BUGS, &["default_stream"]).is_clean();
+    check("", &BUGS, &["default_stream"]).assert_clean();
     // It has no code for the usual GPU either.
     let flags = "-c --offload-arch=gfx1030 -fgpu-default-stream=per-thread";
     let object = program::compile("bugs", "per-thread.o", flags);
@@ -85,7 +85,7 @@ fn stores_of_one_constant_race_too() {
 
 #[test]
 fn line_tables_tell_an_atomic_store_from_a_plain_one() {
-    check("--gfx gfx1030", &BUGS, &["atomic_store"]).is_clean();
+    check("--gfx gfx1030", &BUGS, &["atomic_store"]).assert_clean();
 }
 
 #[test]
@@ -99,7 +99,7 @@ fn pcie_drops_an_atomic_unless_the_memory_is_coarse_grained() {
         ],
     );
     for how in ["advised", "prefetched", "non-coherent", "registered"] {
-        run(how).is_clean();
+        run(how).assert_clean();
     }
 }
 
@@ -112,7 +112,7 @@ fn a_grid_that_waits_for_itself_needs_a_gpu_that_holds_it() {
         &line_of("bugs.hip", "meets the others"),
     ];
     run("").is(1, &parts);
-    run("--multiprocessors 20").is_clean();
+    run("--multiprocessors 20").assert_clean();
 }
 
 #[test]

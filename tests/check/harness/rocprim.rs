@@ -12,13 +12,13 @@ static ROCPRIM: LazyLock<PathBuf> =
 #[test]
 fn its_scan_and_its_sort_are_clean() {
     for algorithm in ["scan", "sort"] {
-        check("--seeds 2", &ROCPRIM, &[algorithm]).is_clean();
+        check("--seeds 2", &ROCPRIM, &[algorithm]).assert_clean();
     }
 }
 
 #[test]
 fn two_collectives_that_share_storage_need_a_barrier() {
-    check("--seeds 2", &ROCPRIM, &["shared_storage", "mended"]).is_clean();
+    check("--seeds 2", &ROCPRIM, &["shared_storage", "mended"]).assert_clean();
     let lines = ["first scan", "second scan"].map(|it| line_of("rocprim.hip", it));
     check("", &ROCPRIM, &["shared_storage"]).is(1, &["unsynchronised", &lines[0], &lines[1]]);
 }

@@ -68,7 +68,7 @@ impl Verdict {
     }
 
     #[track_caller]
-    pub(crate) fn is_clean(self) -> Self {
+    pub(crate) fn assert_clean(self) -> Self {
         self.is(0, &["no findings"])
     }
 
