@@ -161,13 +161,8 @@ impl<'a> CallRef<'a> {
 
     /// The error for a call that cannot claim its memory.
     pub(crate) fn in_use(self) -> Error {
-        Error::BadArguments {
-            kernel: self.name.to_owned(),
-            reason: "a clone of this call, a stream or another use of its memory is under way, and \
-                     one of them has it as `&mut` or copies it; run them one after another, or give \
-                     each its own buffer"
-                .into(),
-        }
+        let kernel = Some(self.name.to_owned());
+        Error::InUse { kernel }
     }
 }
 

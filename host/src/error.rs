@@ -123,14 +123,20 @@ pub enum Error {
     /// A length that no memory can hold, or that differs from the buffer's.
     #[error("{0}")]
     BadLength(String),
-    /// A transfer overlaps another use of the same bytes: work on a [`Stream`](crate::Stream) that
-    /// has not been waited for, a kernel that could change the source of a copy, or a slice that has
-    /// been moved out of its borrow, as `mem::swap` can.
+    /// A launch or a transfer overlaps another use of the same bytes: work on a
+    /// [`Stream`](crate::Stream) that has not been waited for, a kernel that could change the source
+    /// of a copy, a clone of the call, or a slice that has been moved out of its borrow, as
+    /// `mem::swap` can.
     #[error(
-        "the memory is in use by a stream or a launch, or through an overlapping buffer; wait \
-         until that use has ended"
+        "the memory{} is in use by a stream, a launch or an overlapping buffer, and one side has it \
+         as `&mut` or copies it; wait until that use has ended, or give each its own buffer",
+        kernel.as_ref().map(|kernel| format!(" of `{kernel}`")).unwrap_or_default()
     )]
-    InUse,
+    #[non_exhaustive]
+    InUse {
+        /// The kernel that was refused. `None` for a transfer.
+        kernel: Option<String>,
+    },
     /// Device memory holds a `bool` or an enum with none of its values, so it was not read.
     #[error(
         "value {index} on the device is not a valid `{type_name}`; look for unsafe code or a \
@@ -191,8 +197,7 @@ pub enum Error {
         /// Whether it ran on the simulator.
         simulated: bool,
     },
-    /// A launch was stopped through a [`Stop`](crate::Stop), or along with
-    /// [other work of its module](crate::Stream#errors).
+    /// A launch was stopped through its [`Stop`](crate::Stop).
     #[error("`{kernel}` was stopped on request{}", if *started { "" } else { ", before it started" })]
     #[non_exhaustive]
     Stopped {
@@ -200,6 +205,16 @@ pub enum Error {
         kernel: String,
         /// Whether they ran at all. If not, the launch was waiting for another.
         started: bool,
+    },
+    /// A launch was ended along with [other work of its module](crate::Stream#errors), or with work
+    /// of its simulated GPU that had a fatal finding.
+    #[error(
+        "`{kernel}` was ended early along with another stream or launch; see the error of that one"
+    )]
+    #[non_exhaustive]
+    Interrupted {
+        /// The names of the launch's kernels.
+        kernel: String,
     },
     /// A kernel was asked to stop and did not. On a GPU, only the end of the process ends it.
     #[error(

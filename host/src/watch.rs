@@ -122,8 +122,10 @@ impl<'a> Watch<'a> {
     /// The error for kernels that ended, or never started, because someone asked for that.
     pub(crate) fn stopped(&self) -> Error {
         let (kernel, deadline, started) = (self.kernel.clone(), self.deadline, self.has_started());
-        if self.is_stop_requested() || !self.is_due() {
+        if self.is_stop_requested() {
             Error::Stopped { kernel, started }
+        } else if !self.is_due() {
+            Error::Interrupted { kernel }
         } else {
             Error::Deadline {
                 kernel,

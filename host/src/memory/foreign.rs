@@ -12,8 +12,8 @@ impl Device {
     /// nothing.
     ///
     /// On a GPU that is device memory. The simulator takes host memory in its place, and also what
-    /// [`Buffer::as_ptr`] returns. Fails if the pointer is not aligned, or is null though `len` is
-    /// not 0.
+    /// [`Buffer::as_ptr`] returns on this `Device`. Fails if the pointer is not aligned, or is null
+    /// though `len` is not 0.
     ///
     /// ```
     /// # let device = wavelock_host::Options::new().backend(wavelock_host::Backend::Sim).open(&[])?;
@@ -32,6 +32,9 @@ impl Device {
     /// launch or copy that uses the buffer, it stays allocated, and nothing else uses it in a way that
     /// a `&[T]`, or where the use is mutable a `&mut [T]`, would forbid. Work on one stream meets
     /// that by its order.
+    ///
+    /// Each simulated `Device` is a GPU of its own, also if another has its index, and the two may
+    /// have different memory at one address.
     pub unsafe fn buffer_from_raw_parts<T: DeviceData>(
         &self,
         pointer: *mut T,

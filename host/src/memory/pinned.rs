@@ -100,7 +100,8 @@ impl<T: DeviceData> Pinned<T> {
 
     /// Checks that the values are valid, and that no stream's use conflicts with this one.
     fn values(&self, access: Access) -> Result<NonNull<T>> {
-        let _claim = (self.region.claim(Holder::Host, access)).ok_or(Error::InUse)?;
+        let _claim =
+            (self.region.claim(Holder::Host, access)).ok_or(Error::InUse { kernel: None })?;
         let values = self.region.block().host().cast();
         // SAFETY: each value is as the host left it, or as a copy did, which writes every byte.
         unsafe { validate(values.as_ptr(), self.len) }?;

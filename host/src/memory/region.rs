@@ -62,7 +62,9 @@ impl Region {
         access: Access,
         transfer: impl FnOnce(u64, usize) -> Result<()>,
     ) -> Result<()> {
-        let _claim = self.claim(Holder::Host, access).ok_or(Error::InUse)?;
+        let _claim = self
+            .claim(Holder::Host, access)
+            .ok_or(Error::InUse { kernel: None })?;
         match self.bytes.len() {
             0 => Ok(()),
             len => transfer(self.address(), len),
@@ -103,7 +105,7 @@ impl Region {
         assert!(source.block.belongs_to(&self.block.runtime));
         let _source = source
             .claim(Holder::Host, Access::Copy)
-            .ok_or(Error::InUse)?;
+            .ok_or(Error::InUse { kernel: None })?;
         // SAFETY: both are `len` long, and the two claims show that they do not overlap.
         self.transfer(Access::Exclusive, |to, len| unsafe {
             self.block.runtime.copy(to, source.address(), len)

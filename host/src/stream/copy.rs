@@ -84,7 +84,7 @@ impl Stream<'_> {
         }
         self.make_room("a copy")?;
         if !self.batches.claim(regions) {
-            return Err(Error::InUse);
+            return Err(Error::InUse { kernel: None });
         }
         // SAFETY: the regions are of the command's size, and the claims keep them, and keep them apart.
         unsafe { self.raw.push(command) }

@@ -40,7 +40,7 @@ use crate::{Backend, Call, Device, Error, Module, RawCall, Result, Shape, Stop, 
 /// A borrow ends once its launch or copy is queued, and the stream takes over from the borrow checker.
 /// Until [`wait`](Self::wait), it keeps that memory allocated and its modules loaded. Reading or
 /// writing the memory meanwhile fails with [`Error::InUse`], unless both only copy from it. A kernel of
-/// another stream or launch can have it only if both kernels take it as `&`. A stream that is
+/// another stream or launch fails in the same way, unless both kernels take it as `&`. A stream that is
 /// [forgotten](mem::forget) keeps all that for good.
 ///
 /// # Errors
@@ -51,7 +51,8 @@ use crate::{Backend, Call, Device, Error, Module, RawCall, Result, Shape, Stop, 
 /// waits, and loses the error.
 ///
 /// A module has one mailbox. So a fault, a deadline or a [`Stop`] ends the waiting waves of every
-/// stream and launch that has work in the module, and each of them fails.
+/// stream and launch that has work in the module, and each of them fails: with that fault, or else with
+/// [`Error::Interrupted`].
 ///
 /// # Progress
 ///

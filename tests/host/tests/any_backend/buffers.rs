@@ -153,14 +153,14 @@ fn a_slice_that_escapes_its_borrow_keeps_its_memory_and_cannot_race() {
     );
     assert!(matches!(
         tail.copy_from(&whole.slice(..2)),
-        Err(Error::InUse)
+        Err(Error::InUse { .. })
     ));
     let total = device.zeroed_object().unwrap();
     during_a_launch(
         &device,
         Some(kernels::sum(&total, &whole, 1).into()),
         || {
-            assert!(matches!(tail.fill(0), Err(Error::InUse)));
+            assert!(matches!(tail.fill(0), Err(Error::InUse { .. })));
         },
     );
     let (reads, input) = (
@@ -185,7 +185,10 @@ fn memory_that_a_launch_shares_can_be_read_but_not_copied() {
     let sum = kernels::sum(&total, &input, 1);
     during_a_launch(&device, Some(sum.into()), || {
         assert_eq!(input.read().unwrap(), [4]);
-        assert!(matches!(spare.copy_from(&total.slice()), Err(Error::InUse)));
+        assert!(matches!(
+            spare.copy_from(&total.slice()),
+            Err(Error::InUse { .. })
+        ));
     });
     spare.copy_from(&total.slice()).unwrap();
 }

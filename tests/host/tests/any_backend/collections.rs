@@ -341,7 +341,7 @@ fn a_collection_that_a_stream_uses_is_out_of_reach_until_its_wait() -> Result<()
         map.grow(100),
         map.clear(),
     ] {
-        assert!(matches!(result, Err(Error::InUse)), "{result:?}");
+        assert!(matches!(result, Err(Error::InUse { .. })), "{result:?}");
     }
     stream.wait()?;
     assert_eq!(map.read()?, [(7, 140)]);

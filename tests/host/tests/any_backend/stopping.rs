@@ -124,3 +124,25 @@ fn another_thread_can_stop_a_stream_which_then_takes_no_more() -> Result<()> {
     assert_works(&device);
     Ok(())
 }
+
+#[test]
+fn a_stream_that_is_ended_by_the_deadline_of_another_does_not_blame_a_stop() -> Result<()> {
+    let device = device();
+    let (total, input) = (abandoned_mutex(&device), device.buffer(&[1])?);
+    let never = Stop::new();
+    let mut bystander = device.stream()?.stop_on(&never);
+    let mut late = device.stream()?.deadline(Duration::from_millis(50));
+    for stream in [&mut late, &mut bystander] {
+        stream.launch(kernels::sum(&total, &input, 1), Shape::new(1, 1))?;
+    }
+    let results = [late.wait(), bystander.wait()];
+    assert!(
+        matches!(
+            results,
+            [Err(Error::Deadline { .. }), Err(Error::Interrupted { .. })]
+        ),
+        "{results:?}"
+    );
+    assert_works(&device);
+    Ok(())
+}

@@ -11,7 +11,7 @@ use wavelock_host::{Backend, Error, RawCall, Result, Shape};
 const WAVE: Shape = Shape::new(1, 32);
 
 fn is_in_use<T>(result: Result<T>) -> bool {
-    matches!(result, Err(Error::InUse))
+    matches!(result, Err(Error::InUse { .. }))
 }
 
 #[test]
@@ -101,7 +101,7 @@ fn only_immutable_memory_is_shared_with_other_streams_and_launches() -> Result<(
     let reads_output = second.launch(kernels::step(&to, &mut spare, 0), WAVE);
     assert_says(reads_output, &["`step`", "a stream"]);
     let writes_input = device.launch(kernels::step(&spare, &mut from, 0), WAVE);
-    assert_says(writes_input, &["`step`", "a stream"]);
+    assert!(is_in_use(writes_input));
     // Neither refusal has kept `spare`.
     spare.write(&[9])?;
 

@@ -192,10 +192,7 @@ fn clones_of_a_call_cannot_write_one_buffer_at_once() {
     let mut out = device.zeroed_buffer(1).unwrap();
     let call = RawCall::from(kernels::positions(&mut out));
     let assert_refused = |result| {
-        assert!(
-            matches!(result, Err(Error::BadArguments { .. })),
-            "{result:?}"
-        );
+        assert!(matches!(result, Err(Error::InUse { .. })), "{result:?}");
         assert_says(result, &["`positions`", "clone", "`&mut`"]);
     };
 

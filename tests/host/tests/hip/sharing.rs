@@ -85,7 +85,7 @@ fn a_stream_that_hangs_loses_its_own_gpu_only() {
         assert_says(stream.wait(), &["`spin_deaf`", "still runs"]);
         assert!(matches!(numbers.read(), Err(Error::DeviceLost)));
         // The copy is still queued.
-        assert!(matches!(on_host.as_slice(), Err(Error::InUse)));
+        assert!(matches!(on_host.as_slice(), Err(Error::InUse { .. })));
 
         let (done, is_done) = mpsc::channel();
         thread::spawn(move || {
