@@ -128,8 +128,9 @@ pub enum Error {
     /// of a copy, a clone of the call, or a slice that has been moved out of its borrow, as
     /// `mem::swap` can.
     #[error(
-        "the memory{} is in use by a stream, a launch or an overlapping buffer, and one side has it \
-         as `&mut` or copies it; wait until that use has ended, or give each its own buffer",
+        "the memory{} is in use by a stream, a launch, a clone of a call or an overlapping buffer, \
+         and one side has it as `&mut` or copies it; wait until that use has ended, or give each \
+         its own buffer",
         kernel.as_ref().map(|kernel| format!(" of `{kernel}`")).unwrap_or_default()
     )]
     #[non_exhaustive]

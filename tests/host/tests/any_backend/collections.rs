@@ -291,7 +291,7 @@ fn a_kernel_that_takes_another_view_or_element_is_refused() -> Result<()> {
     for (call, cause) in [
         (
             shared_view(&keys, &map),
-            "`HashMap<K, V>` on the host, and `InsertOnlyMap<K, V>`",
+            "`HashMap<K, V>` on the host, and `CountingMap<K, V>`",
         ),
         (other_key(&keys, &mut signed), "`_map`"),
         (
