@@ -56,8 +56,8 @@ fn call<K: Payload + Eq + Hash, V: Payload>(map: HashMap<'_, K, V>, record: &Rec
 
 macro_rules! layouts {
     ($($name:ident: $key:ty => $value:ty;)*) => {$(
-        /// Makes the calls on a map of this layout. In larger workgroups it would spill registers.
-        #[kernel(max_workgroup_size = 256)]
+        /// Makes the calls on a map of this layout.
+        #[kernel]
         pub fn $name(
             map: HashMap<'_, $key, $value>,
             records: StrideMut<'_, Record>,
