@@ -7,7 +7,7 @@ use std::ptr::NonNull;
 use wavelock::collections::Collection;
 
 use crate::backend::Place;
-use crate::memory::{Block, Owned, Region};
+use crate::memory::{Access, Block, Holder, Owned, Region};
 use crate::{Device, Error, Result};
 
 /// A block that a view `C` can use. The view's lifetime is `'static` only to name its type, so no
@@ -36,9 +36,14 @@ impl<C: Collection> Stored<C> {
     }
 
     pub(super) fn download(&self) -> Result<HostCopy<C>> {
+        let region = self.0.region();
+        // A buffer may be read during another thread's launch, but this would be torn.
+        let _claim = region
+            .claim(Holder::Host, Access::Copy)
+            .ok_or(Error::InUse { kernel: None })?;
         let copy = HostCopy::<C>::empty(self.capacity())?;
         // SAFETY: it has the region's size.
-        unsafe { self.0.region().download(copy.block.as_ptr()) }?;
+        unsafe { region.download(copy.block.as_ptr()) }?;
         match copy.view.is_consistent() {
             true => Ok(copy),
             false => Err(Error::HalfDone),

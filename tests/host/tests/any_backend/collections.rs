@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::{iter, ops::Range, thread};
 
 use host_tests::kernels::collections::*;
-use host_tests::{assert_says, device};
+use host_tests::{assert_says, device, during_a_launch};
 use wavelock::atomic::Atomic;
 use wavelock::collections::{Empty, Full, HashMap, InsertOnlyMap, Pool, Queue, WorkQueue};
 use wavelock::kernel;
@@ -325,6 +325,34 @@ fn kernels_share_a_map_at_once_unless_one_takes_it_as_mut() -> Result<()> {
     assert_says(twice(&call), &["`count_keys`", "`&mut`"]);
     drop(call);
     assert_eq!(map.read()?, [(7, 2)]);
+    Ok(())
+}
+
+/// A copy takes no locks, so it would tear values, or seem half done.
+#[test]
+fn a_collection_that_another_thread_has_launched_on_cannot_be_read() -> Result<()> {
+    let device = device();
+    let (map, keys) = (device.hash_map(1)?, device.buffer(&[7])?);
+    let (queue, pool) = (device.queue(1)?, device.pool(1)?);
+    let (work, steps) = (device.work_queue(1)?, device.zeroed_object()?);
+    let is_refused = |call: RawCall, read: &(dyn Fn() -> Result<()> + Sync)| {
+        let mut during = None;
+        during_a_launch(&device, Some(call), || during = Some(read()));
+        read().unwrap();
+        during.is_none_or(|result| matches!(result, Err(Error::InUse { .. })))
+    };
+    assert!(is_refused(add_one(&keys, &map).into(), &|| map
+        .read()
+        .map(drop)));
+    assert!(is_refused(move_items(&queue, &queue).into(), &|| queue
+        .read()
+        .map(drop)));
+    assert!(is_refused(count_down(&work, &steps).into(), &|| work
+        .read()
+        .map(drop)));
+    assert!(is_refused(keep_nodes(&pool).into(), &|| pool
+        .read()
+        .map(drop)));
     Ok(())
 }
 
