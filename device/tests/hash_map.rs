@@ -161,3 +161,22 @@ fn a_map_holds_at_least_its_capacity() {
         holds(capacity, |i| [i / 64, i % 64]);
     }
 }
+
+/// A lane finds its turn by comparing keys, and would never find this one's.
+#[test]
+#[should_panic = "a key is not equal to itself"]
+fn a_key_that_is_not_equal_to_itself_is_refused() {
+    #[derive(Clone, Copy, DeviceData, PartialEq)]
+    #[repr(C)]
+    struct Price(f32);
+
+    impl Eq for Price {}
+
+    impl Hash for Price {
+        fn hash<H: std::hash::Hasher>(&self, hasher: &mut H) {
+            hasher.write_u32(self.0.to_bits());
+        }
+    }
+
+    _ = Owned::<HashMap<Price, u32>>::new(1).insert(Price(f32::NAN), 0);
+}

@@ -74,8 +74,12 @@ use crate::{
 /// top of that.
 ///
 /// # Progress
-/// A lookup never waits for a closure, only for the stores that follow one. A closure may read the
-/// map, but must not write to it, nor wait for a thread that does.
+/// A lookup never waits for a closure, only for the stores that follow one, and finds the entry as it
+/// was until then. A closure may read the map, but must not write to it, nor wait for a thread that
+/// does.
+///
+/// # Panics
+/// A write panics if its key is not equal to itself, as one that compares a NaN is not.
 pub struct HashMap<'a, K, V> {
     table: Table<'a, K, V>,
 }
@@ -235,6 +239,8 @@ where
             if Slot::<K, V>::KEY_IS_TAG || turn.is_some() {
                 return turn.flatten();
             }
+            // Such a lane would try for ever. For integers this compiles to nothing.
+            assert!(key.eq(&key), "a key is not equal to itself");
         }
     }
 
