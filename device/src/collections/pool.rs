@@ -95,7 +95,8 @@ impl<'a, T> Pool<'a, T> {
     }
 
     /// Takes back the node that [`detach`](Node::detach) gave `index` for, and sees what was written
-    /// before that. It is `None` if there is no such node, or if somebody else has it.
+    /// before that. It is `None` if there is no such node, or if somebody else has it, even if only to
+    /// read it.
     #[inline(always)]
     pub fn attach(&self, index: u32) -> Option<Node<'a, T>> {
         // Pairs with the release in `detach`.
