@@ -61,7 +61,7 @@
 /// `&Self` without a data race. The constants tell the truth.
 ///
 /// Code that is generic over this trait can rely on zeros being valid, and on no other bytes. The
-/// host checks each `bool` and enum that it reads back, but cannot look into a type that implements
+/// host checks each `bool` and enum in a buffer or an object, but cannot look into a type that implements
 /// the trait by hand.
 pub unsafe trait DeviceData: Send + Sized + 'static {
     /// Whether host threads and a running kernel can share a `&Self`: whatever changes through

@@ -228,3 +228,20 @@ fn two_threads_that_count_a_new_key_lose_no_count() {
         assert_eq!(Vec::from_iter(map.iter()), [(7, 2)]);
     });
 }
+
+#[test]
+fn of_two_threads_that_insert_one_key_exactly_one_is_told_so() {
+    fn model<K: Data>() {
+        type Set<K> = Owned<InsertOnlyMap<'static, K, ()>>;
+        let visit = |(set, count): &(Set<K>, Count)| {
+            if set.insert(K::of(7)).unwrap() {
+                count.add();
+            }
+        };
+        check(nothing, [visit, visit], |(_, count)| {
+            assert_eq!(count.get(), 1);
+        });
+    }
+    model::<u32>();
+    model::<Wide>();
+}

@@ -62,7 +62,11 @@ pub struct InsertOnlyMap<'a, K, V> {
 view!(InsertOnlyMap<K, V>);
 
 /// A value that threads can change where it lies: a number that has atomics, a [`Mutex`], or an array
-/// of these. See [`InsertOnlyMap`] for an example.
+/// of these. It can also be `()`. See [`InsertOnlyMap`] for an example.
+#[diagnostic::on_unimplemented(
+    message = "an `InsertOnlyMap` cannot lend out a `{Self}`",
+    note = "a plain number is lent as an `Atomic`; put anything else in a `Mutex`"
+)]
 pub trait InPlace: DeviceData + Sealed {
     /// What an [`InsertOnlyMap`] lends it as. It has the same layout.
     type Shared: Sync;
@@ -70,6 +74,12 @@ pub trait InPlace: DeviceData + Sealed {
 
 impl<T: Value> InPlace for T {
     type Shared = Atomic<T>;
+}
+
+impl Sealed for () {}
+
+impl InPlace for () {
+    type Shared = ();
 }
 
 impl<T, R: RawLock> Sealed for Mutex<T, R> {}
@@ -109,7 +119,21 @@ impl<'a, K: DeviceData + Copy, V: InPlace> InsertOnlyMap<'a, K, V> {
         K: Eq + Hash,
     {
         let found = self.find(self.table.seek(&key), Some(key), |other| other == key);
-        found.ok_or(Full(key))
+        found.map(|(value, _)| value).ok_or(Full(key))
+    }
+
+    /// Inserts `key` if it is new, and returns whether it was. Of all the calls with one key, at most
+    /// one gets `true`. With `()` as the value, this makes the map a set.
+    ///
+    /// # Errors
+    /// If the key is new and the map is full.
+    #[inline(always)]
+    pub fn insert(&self, key: K) -> Result<bool, Full<K>>
+    where
+        K: Eq + Hash,
+    {
+        let found = self.find(self.table.seek(&key), Some(key), |other| other == key);
+        found.map(|(_, is_new)| is_new).ok_or(Full(key))
     }
 
     /// Like [`entry`](Self::entry), for a key that stands for something else, as a position in a text
@@ -126,7 +150,8 @@ impl<'a, K: DeviceData + Copy, V: InPlace> InsertOnlyMap<'a, K, V> {
         const { Slot::<K, V>::assert_has_hash() };
         let ours = meaning(key);
         let sought = self.table.seek_by_hash(&ours);
-        (self.find(sought, Some(key), |other| meaning(other) == ours)).ok_or(Full(key))
+        let found = self.find(sought, Some(key), |other| meaning(other) == ours);
+        found.map(|(value, _)| value).ok_or(Full(key))
     }
 
     /// The value of `key`, if it is there.
@@ -135,27 +160,28 @@ impl<'a, K: DeviceData + Copy, V: InPlace> InsertOnlyMap<'a, K, V> {
     where
         K: Eq + Hash,
     {
-        self.find(self.table.seek(key), None, |other| other == *key)
+        let found = self.find(self.table.seek(key), None, |other| other == *key);
+        found.map(|(value, _)| value)
     }
 
-    /// Finds the key, or else inserts `new`.
+    /// Finds the key, or else inserts `new`. Returns its value, and whether it was inserted.
     #[inline(always)]
     fn find(
         &self,
         sought: Sought,
         new: Option<K>,
         is_it: impl Fn(K) -> bool,
-    ) -> Option<&'a V::Shared> {
+    ) -> Option<(&'a V::Shared, bool)> {
         let attempt = {
             #[inline(always)]
             || loop {
                 let outcome = search(&self.table, sought, |slot| slot.tag().load(Relaxed), &is_it);
                 match (outcome, new) {
-                    (Outcome::Found(index), _) => break Some(Some(index)),
+                    (Outcome::Found(index), _) => break Some(Some((index, false))),
                     // This fails only because another insertion has succeeded.
                     (Outcome::Vacant(index, tag), Some(key)) => {
                         if self.try_insert(sought, index, tag, key) {
-                            break Some(Some(index));
+                            break Some(Some((index, true)));
                         }
                     }
                     (Outcome::Vacant(..) | Outcome::Full, _) => break Some(None),
@@ -164,9 +190,10 @@ impl<'a, K: DeviceData + Copy, V: InPlace> InsertOnlyMap<'a, K, V> {
             }
         };
         // This also brings the lanes together again, which on NVIDIA a loop does not.
-        let index = until(attempt, |index| index)?;
+        let (index, is_new) = until(attempt, |found| found)?;
         // SAFETY: the slot is on a path, and its value is only ever shared in this form.
-        Some(unsafe { self.table.slot(index).value_ptr().cast().as_ref() })
+        let value = unsafe { self.table.slot(index).value_ptr().cast().as_ref() };
+        Some((value, is_new))
     }
 
     /// Puts `key` in a slot, if that still has the tag `free`.
