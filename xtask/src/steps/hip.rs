@@ -35,6 +35,13 @@ pub(super) fn test() -> Result<Outcome> {
             .env("LD_PRELOAD", &stand_in)
             .env("WAVELOCK_BACKEND", "hip"),
     )?;
+    // Correct Rust on several streams is clean when the stand-in checks it, too.
+    let runner = format!("target.'cfg(all())'.runner = [{stand_in:?}]");
+    shell::run(
+        host_tests("any_backend")
+            .args(["--config", &runner, "streams::"])
+            .env("WAVELOCK_BACKEND", "hip"),
+    )?;
 
     let program = SUITE.compile(Backend::Hip, &[])?;
     // HIP 6.3 refuses a cooperative launch of more than half of what an RDNA GPU holds.
