@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::memory::{word, zeroed};
-use crate::{CodeObject, Error, Gpu, Launch, Options, Param, ParamKind, Report};
+use crate::{CodeObject, Error, Gpu, Launch, Options, Output, Param, ParamKind, Report};
 
 /// One argument of a [`Check`].
 ///
@@ -92,6 +92,8 @@ pub struct Run {
     pub seed: u64,
     /// Its findings and counts.
     pub report: Report,
+    /// What the kernel has printed with C's `printf`.
+    pub output: Output,
     buffers: Vec<Vec<u8>>,
 }
 
@@ -176,6 +178,7 @@ impl Check {
         Ok(Run {
             seed,
             report,
+            output: gpu.take_output(),
             buffers,
         })
     }
@@ -196,8 +199,15 @@ impl Check {
             if value.len() != param.size as usize
                 || is_pointer != (param.kind == ParamKind::Pointer)
             {
+                // The code object gives only the size of a number.
+                let others = match (param.kind, param.size) {
+                    (ParamKind::Pointer, _) => "",
+                    (_, 4) => ", i32 or f32",
+                    (_, 8) => ", i64 or f64",
+                    _ => "",
+                };
                 return Err(format!(
-                    "argument {index} must be {}; it takes ({})",
+                    "argument {index} must be {}{others}; it takes ({})",
                     describe(param),
                     wanted()
                 ));

@@ -27,7 +27,7 @@ pub enum Error {
     /// The bytes are something other than a linked AMD code object of version 4 to 6.
     #[error(
         "not a usable AMD code object: {0}; give the linked .hsaco file, version 4 to 6, of a \
-         build for amdgcn-amd-amdhsa"
+         build for amdgcn-amd-amdhsa, or a linked program that holds one"
     )]
     Foreign(String),
     /// The code object is empty, cut short or inconsistent.
@@ -69,7 +69,7 @@ pub enum Error {
         available: Vec<String>,
     },
     /// The shape or the arguments of a launch do not suit its kernel.
-    #[error("cannot launch `{kernel}`: {reason}")]
+    #[error("cannot launch `{}`: {reason}", crate::source::demangle(kernel))]
     Launch {
         /// The kernel's name.
         kernel: String,

@@ -125,11 +125,21 @@ fn a_kernel_is_found_in_a_program_by_target_and_unit() {
             .1
             .contains("simulated gfx1100: no findings")
     );
-    assert!(
-        sim_on(&library, "--list")
-            .1
-            .contains("\n1\tgfx942\tset_flag\n")
+    let list = sim_on(&library, "--list").1;
+    for target in ["gfx942", "gfx1100"] {
+        assert!(list.contains(&format!("\n1\t{target}\tset_flag\n")));
+    }
+}
+
+#[test]
+fn code_that_a_program_holds_twice_counts_once() {
+    let twice = program(
+        "twice",
+        "-shared",
+        ".rodata",
+        &[bytes("gfx942"), bytes("gfx942")],
     );
+    assert_eq!(sim_on(&twice, "set_flag --grid 1 --block 1 buf:512").0, 0);
 }
 
 #[test]
@@ -151,6 +161,7 @@ fn a_cpp_kernel_is_found_by_its_demangled_name() {
 
     let line: Value = run("set(int*)").1.parse().unwrap();
     assert!(line["kernel"] == "_Z3setPi" && line["ok"] == true);
+    assert!(run("set(float*)").2.contains("cannot launch `set(float*)`"));
     let (status, _, err) = run("set");
     assert!(
         status == 2 && err.contains("set(float*) [_Z3setPf]"),
@@ -165,7 +176,7 @@ fn bad_input_exits_with_2_and_names_the_fix() {
         ("store_at --grid 1 --block 1 buf:8", "(buf, u64)"),
         (
             "store_at --grid 1 --block 1 buf:8 u32:1",
-            "argument 1 must be u64",
+            "argument 1 must be u64, i64 or f64",
         ),
         (
             "store_at --grid 1 --block 1 u64:1 u64:1",

@@ -21,8 +21,27 @@ pub(crate) struct Found {
     pub(crate) demangled: String,
 }
 
+/// Whose code to take from each translation unit.
+#[derive(Clone, Copy)]
+pub(crate) enum Targets<'a> {
+    For(&'a str),
+    First,
+    All,
+}
+
+impl<'a> Targets<'a> {
+    fn of(self, bundle: &'a Bundle) -> Vec<&'a str> {
+        let all = Vec::from_iter(bundle.targets().filter(|it| it.starts_with("gfx")));
+        match self {
+            Self::For(gpu) => vec![gpu],
+            Self::All if !all.is_empty() => all,
+            _ => vec![first_target(bundle)],
+        }
+    }
+}
+
 impl Kernels {
-    pub(crate) fn open(file: &Path, gfx: Option<&str>, unit: Option<usize>) -> Result<Self> {
+    pub(crate) fn open(file: &Path, targets: Targets, unit: Option<usize>) -> Result<Self> {
         let bundles = Bundle::open_all(file)?;
         let last = bundles.len() - 1;
         ensure!(unit <= Some(last), "the file has only units 0 to {last}");
@@ -30,8 +49,12 @@ impl Kernels {
         let chosen = chosen.filter(|&(index, _)| unit.is_none_or(|unit| unit == index));
 
         let (mut all, mut failure, mut others) = (Vec::new(), None, BTreeSet::new());
-        for (unit, bundle) in chosen {
-            match bundle.code_for(gfx.unwrap_or_else(|| first_target(bundle))) {
+        let chosen = chosen.flat_map(|(unit, bundle)| {
+            let gpus = targets.of(bundle).into_iter();
+            gpus.map(move |gpu| (unit, bundle.code_for(gpu)))
+        });
+        for (unit, code) in chosen {
+            match code {
                 Ok(code) => all.extend(code.kernels().iter().map(|kernel| Found {
                     unit,
                     code: code.clone(),
@@ -47,7 +70,10 @@ impl Kernels {
             Some(error) if all.is_empty() => bail!(error),
             None if all.is_empty() && others.is_empty() => bail!("the file has no kernels"),
             None if all.is_empty() => bail!(Error::NoCodeFor {
-                gpu: gfx.unwrap_or(wavelock_gfx::Processor::DEFAULT).to_owned(),
+                gpu: match targets {
+                    Targets::For(gpu) => gpu.to_owned(),
+                    _ => wavelock_gfx::Processor::DEFAULT.to_owned(),
+                },
                 targets: others.into_iter().collect(),
             }),
             _ => Ok(Self { all, failure }),

@@ -15,9 +15,9 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use clap::{Parser, value_parser};
 use serde::Serialize;
-use wavelock_sim::{Arg, Check, Options, Report, Run};
+use wavelock_sim::{Arg, Check, Options, Output, Report, Run};
 
-use crate::kernels::{Found, Kernels};
+use crate::kernels::{Found, Kernels, Targets};
 use crate::values::{Number, parse_arg, parse_shape};
 
 /// Runs an AMD GPU kernel on the CPU under hostile schedules, and reports hangs, races, bad
@@ -117,7 +117,12 @@ fn main() -> ExitCode {
 impl Cli {
     /// Says whether every seed was clean.
     fn run(&self) -> Result<bool> {
-        let kernels = Kernels::open(&self.file, self.gfx.as_deref(), self.unit)?;
+        let targets = match &self.gfx {
+            Some(gpu) => Targets::For(gpu),
+            None if self.list => Targets::All,
+            None => Targets::First,
+        };
+        let kernels = Kernels::open(&self.file, targets, self.unit)?;
         let (Some(name), Some(grid), Some(block)) = (&self.kernel, self.grid, self.block) else {
             let line = |it: &Found| format!("{}\t{}\t{}", it.unit, it.code.gfx(), it.names());
             return print(kernels.all.iter().map(line)).map(|()| true);
@@ -140,6 +145,7 @@ impl Cli {
         let check = check.args(self.args.clone()).dynamic_lds(self.lds);
 
         let last = self.run_seeds(check, options, found)?;
+        self.pass_on(&last.output);
         if !self.json {
             self.say(&self.summary(found, &last))?;
         }
@@ -229,6 +235,15 @@ impl Cli {
             counts.invalidates,
             counts.write_backs,
         )
+    }
+
+    /// Prints what the kernel has, and keeps it out of JSON and of a dump.
+    fn pass_on(&self, output: &Output) {
+        _ = match self.json || self.dump.is_some() {
+            true => io::stderr().write_all(&output.stdout),
+            false => io::stdout().write_all(&output.stdout),
+        };
+        _ = io::stderr().write_all(&output.stderr);
     }
 
     /// Prints to stdout, unless that is kept for a dump.

@@ -73,7 +73,9 @@ impl Found {
                 && let Ok((bundle, len)) = Bundle::read(Reader::new(&data[start..]))
             {
                 end = start + len as usize;
-                if !wavelock_gfx::follows_simulator_copy(&data[end..]) {
+                // A compiler may copy a constant for each of its uses.
+                let is_repeated = self.bundles.iter().any(|it| it.bytes == bundle.bytes);
+                if !is_repeated && !wavelock_gfx::follows_simulator_copy(&data[end..]) {
                     self.push(bundle)?;
                 }
             }
