@@ -3,6 +3,7 @@
 //!
 //! `GENERATED_SEEDS=1000..2000` tries other kernels than the usual ones.
 
+mod arms;
 mod generate;
 mod interpret;
 mod syntax;
@@ -14,6 +15,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{env, fs};
 
+use fastrand::Rng;
 use wavelock_build::Kernels;
 use wavelock_host::{Backend, Device, Module, Options, RawCall, Shape};
 
@@ -23,16 +25,15 @@ const USUAL_SEEDS: Range<u64> = 0..150;
 /// More words than the prelude's `World` has.
 const WORLD_WORDS: usize = 4096;
 
-fn kernels() -> Vec<Kernel> {
-    let seeds = env::var("GENERATED_SEEDS").map_or(USUAL_SEEDS, |text| {
+fn seeds() -> Range<u64> {
+    env::var("GENERATED_SEEDS").map_or(USUAL_SEEDS, |text| {
         let (start, end) = text.split_once("..").expect("seeds are written START..END");
         start.parse().unwrap()..end.parse().unwrap()
-    });
-    seeds.map(generate::kernel).collect()
+    })
 }
 
-/// Writes a crate of `kernels`, and returns its folder.
-fn write_crate(name: &str, kernels: &[Kernel]) -> PathBuf {
+/// Writes a crate of that `source`, and returns its folder.
+fn write_crate(name: &str, source: String) -> PathBuf {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
     let dir = Path::new(env!("CARGO_TARGET_TMPDIR")).join(name);
     let manifest = format!(
@@ -40,7 +41,6 @@ fn write_crate(name: &str, kernels: &[Kernel]) -> PathBuf {
          dependencies.wavelock.path = {:?}\nworkspace = {{}}\n",
         root.join("device")
     );
-    let source = PRELUDE.to_owned() + &String::from_iter(kernels.iter().map(Kernel::to_string));
     fs::create_dir_all(dir.join(".cargo")).unwrap();
     // With the same versions and target folder as the workspace, it shares the macros.
     fs::copy(root.join("Cargo.lock"), dir.join("Cargo.lock")).unwrap();
@@ -86,11 +86,9 @@ fn check(device: &Device, module: &Module, kernel: &Kernel) -> Result<(), Box<dy
     }
 }
 
-/// Checks every other kernel, from number `first` on.
-fn check_half(target: &str, first: usize) {
-    let kernels = Vec::from_iter(kernels().into_iter().skip(first).step_by(2));
-    let dir = write_crate(&format!("generated-{target}"), &kernels);
-    let code = Kernels::new(&dir).build(&target.parse().unwrap());
+/// Builds the crate in `dir`, and loads it on the simulator.
+fn load(dir: &Path, target: &str) -> (Device, Module) {
+    let code = Kernels::new(dir).build(&target.parse().unwrap());
     let code = code.unwrap_or_else(|error| panic!("{error}"));
     let device = Options::new()
         .backend(Backend::Sim)
@@ -100,6 +98,15 @@ fn check_half(target: &str, first: usize) {
         .open(&[])
         .unwrap();
     let module = device.load_file(code).unwrap();
+    (device, module)
+}
+
+/// Checks every other kernel, from number `first` on.
+fn check_half(target: &str, first: usize) {
+    let kernels = Vec::from_iter(seeds().skip(first).step_by(2).map(generate::kernel));
+    let source = PRELUDE.to_owned() + &String::from_iter(kernels.iter().map(Kernel::to_string));
+    let dir = write_crate(&format!("generated-{target}"), source);
+    let (device, module) = load(&dir, target);
     let failure = |kernel: &Kernel| {
         let error = check(&device, &module, kernel).err()?;
         Some(format!("seed_{}: {error}\n", kernel.seed))
@@ -120,6 +127,36 @@ fn kernels_compute_what_the_cpu_does_in_waves_of_64() {
 #[test]
 fn kernels_compute_what_the_cpu_does_in_waves_of_32() {
     check_half("gfx1100", 1);
+}
+
+#[test]
+fn each_lane_gets_the_value_of_its_own_arm() {
+    const THREADS: u32 = 256;
+    let nest = |seed| {
+        let value = arms::Value::random(&mut Rng::with_seed(seed), 2 + seed as u32 % 3);
+        (format!("seed_{seed}"), value)
+    };
+    let nests = Vec::from_iter(seeds().map(nest));
+    let source = String::from_iter(nests.iter().map(|(name, value)| value.kernel(name)));
+    let dir = write_crate("generated-arms", arms::PRELUDE.to_owned() + &source);
+    let (device, module) = load(&dir, "gfx942");
+
+    let mut rng = Rng::with_seed(0);
+    let (words, states): (Vec<u64>, Vec<u32>) =
+        (0..THREADS).map(|_| (rng.u64(..), rng.u32(..100))).unzip();
+    let inputs = device.buffer(&words).unwrap();
+    let is_wrong = |(name, value): &&(String, arms::Value)| {
+        let [changing, results] = [(); 2].map(|()| device.buffer(&states).unwrap());
+        // SAFETY: each kernel takes these three slices.
+        let call = unsafe { RawCall::new(name) }.pointer(&inputs);
+        let call = (call.value(words.len()).pointer(&changing)).value(words.len());
+        let call = call.pointer(&results).value(words.len());
+        module.launch(call, Shape::new(1, THREADS)).unwrap();
+        let on_cpu = |(&word, mut state)| value.evaluate(word, &mut state);
+        results.read().unwrap() != Vec::from_iter(words.iter().zip(states.clone()).map(on_cpu))
+    };
+    let wrong = Vec::from_iter(nests.iter().filter(is_wrong).map(|(name, _)| name));
+    assert!(wrong.is_empty(), "in {}/lib.rs: {wrong:?}", dir.display());
 }
 
 #[test]

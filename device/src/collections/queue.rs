@@ -292,3 +292,22 @@ impl<T, S: Scope> Collection for Queue<'_, T, S> {
             && (popped..popped + self.slots.len() as u64).all(has_its_turn)
     }
 }
+
+#[cfg(all(test, not(loom)))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_end_looks_before_it_claims_only_while_tickets_are_scarce() {
+        // SAFETY: they are atomics and padding.
+        let Ends::<Agent> { push, pop } = unsafe { core::mem::zeroed() };
+        let is_scarce = || pop.is_scarce.load(Relaxed) == 1;
+        assert_eq!((pop.ticket(&push, 0), is_scarce()), (None, true));
+
+        push.tickets.store(PLENTY - 1, Relaxed);
+        assert_eq!((pop.ticket(&push, 0), is_scarce()), (Some(0), true));
+        push.tickets.store(PLENTY + 1, Relaxed);
+        assert_eq!((pop.ticket(&push, 0), is_scarce()), (Some(1), false));
+        assert!(pop.is_consistent());
+    }
+}
