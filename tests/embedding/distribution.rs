@@ -11,9 +11,10 @@ use crate::build_script::write_kernels;
 use crate::project::{Expect, Project, checkout};
 
 /// The folder and name of each crate that is published.
-const CRATES: [(&str, &str); 6] = [
+const CRATES: [(&str, &str); 7] = [
     ("device", "wavelock"),
     ("build", "wavelock-build"),
+    ("check", "wavelock-check"),
     ("gfx", "wavelock-gfx"),
     ("host", "wavelock-host"),
     ("macros", "wavelock-macros"),
@@ -57,14 +58,23 @@ fn packages_serve_a_project_and_cargo_install() {
     project.write("Cargo.toml", project.read("Cargo.toml") + &patches);
     run(&project);
 
-    // The simulator's own lock file names the registry's `wavelock-gfx`, so it is patched and locked again.
-    let simulator = format!("wavelock-sim-{VERSION}");
-    let manifest = format!("{simulator}/Cargo.toml");
-    let patch = format!("\n[patch.crates-io]\nwavelock-gfx.path = '../wavelock-gfx-{VERSION}'\n");
-    packages.write(&manifest, packages.read(&manifest) + &patch);
-    let mut update = packages.cargo("update --offline wavelock-gfx");
-    update.current_dir(packages.path(&simulator)).succeeds();
-    install_simulator(|cargo| cargo.arg("--path").arg(packages.path(&simulator)));
+    // A package's own lock file names the registry's crates, so it is patched and locked again.
+    let patched = |name: &str, dependencies: &[&str]| {
+        let package = packages.path(format!("{name}-{VERSION}"));
+        let manifest = format!("{name}-{VERSION}/Cargo.toml");
+        let mut text = packages.read(&manifest) + "\n[patch.crates-io]\n";
+        for dependency in dependencies {
+            text += &format!("{dependency}.path = '../{dependency}-{VERSION}'\n");
+        }
+        packages.write(&manifest, text);
+        let mut update = packages.cargo("update --offline");
+        update.args(dependencies).current_dir(&package).succeeds();
+        package
+    };
+    let simulator = patched("wavelock-sim", &["wavelock-gfx"]);
+    install_simulator(|cargo| cargo.arg("--path").arg(simulator));
+    let checker = patched("wavelock-check", &["wavelock-gfx", "wavelock-sim"]);
+    install_checker(|cargo| cargo.arg("--path").arg(checker));
 }
 
 #[test]
@@ -88,6 +98,7 @@ fn a_git_url_serves_a_project_and_cargo_install() {
 
     run(&counter_from(&format!("git = {url:?}")));
     install_simulator(|cargo| cargo.args(["--git", &url, "wavelock-sim"]));
+    install_checker(|cargo| cargo.args(["--git", &url, "wavelock-check"]));
 }
 
 /// A copy of `examples/counter` in which `source` stands for each `path` to one of our crates.
@@ -113,14 +124,19 @@ fn run(project: &Project) {
         .succeeds();
 }
 
-fn install_simulator(source: impl FnOnce(&mut Command) -> &mut Command) {
+/// Returns the folder that has it in `bin`.
+fn install(source: impl FnOnce(&mut Command) -> &mut Command) -> Project {
     let home = Project::new();
     source(
         home.cargo("install --debug --locked --root")
             .arg(home.path("")),
     )
     .succeeds();
+    home
+}
 
+fn install_simulator(source: impl FnOnce(&mut Command) -> &mut Command) {
+    let home = install(source);
     write_kernels(&home);
     let code = Kernels::new(home.path("kernels"))
         .build(&"gfx942".parse().unwrap())
@@ -130,6 +146,25 @@ fn install_simulator(source: impl FnOnce(&mut Command) -> &mut Command) {
         .arg(code)
         .args("store --grid 1 --block 1 --dump 0 buf:4".split(' '));
     assert_eq!(simulator.succeeds().out.trim(), "1111");
+}
+
+/// Cargo installs only the command, so that must be the runtime too.
+fn install_checker(source: impl FnOnce(&mut Command) -> &mut Command) {
+    const COUNT_GPUS: &str = r#"
+        #include <dlfcn.h>
+        #include <stdio.h>
+        int main(void) {
+            int count = 0, (*get)(int *) = dlsym(dlopen("libamdhip64.so.6", RTLD_NOW), "hipGetDeviceCount");
+            return get(&count) || printf("%d", count) < 0;
+        }"#;
+    let home = install(source);
+    home.write("count.c", COUNT_GPUS);
+    let mut compile = Command::new("cc");
+    compile.args(["count.c", "-ldl", "-o", "count"]);
+    compile.current_dir(home.path("")).succeeds();
+    let mut checker = Command::new(home.path("bin/wavelock-check"));
+    checker.args(["--gfx", "gfx942,gfx1100", "--"]);
+    assert_eq!(checker.arg(home.path("count")).succeeds().out, "2");
 }
 
 /// The files that a commit of the working tree would hold, relative to `dir`.
