@@ -120,11 +120,11 @@ impl Site {
             writeln!(f, "{gutter}{arrow} kernel {kernel}, {}", self.threads())?;
             return writeln!(f, "{gutter} | {instruction}");
         };
-        writeln!(
-            f,
-            "{gutter}{arrow} {source}, in {}",
-            shortened(&source.function)
-        )?;
+        match &*shortened(&source.function) {
+            // Line tables name a function only if another was inlined into it.
+            "" => writeln!(f, "{gutter}{arrow} {source}")?,
+            function => writeln!(f, "{gutter}{arrow} {source}, in {function}")?,
+        }
         let mut indent = 0;
         if let Some(text) = &source.text {
             writeln!(f, "{:>1$} | {text}", source.line, gutter.len())?;

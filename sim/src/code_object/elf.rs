@@ -83,17 +83,22 @@ impl<'a> Elf<'a> {
         Some((section.sh_addr(LE), section.data(LE, self.bytes).ok()?))
     }
 
-    /// The MessagePack note that describes the kernels.
-    pub(super) fn metadata(&self) -> Result<&'a [u8], Error> {
+    /// The MessagePack notes that describe the kernels, of which there is at least one. Each object
+    /// that was linked brings its own, and so does each partition of an `-fgpu-rdc` build.
+    pub(super) fn metadata(&self) -> Result<Vec<&'a [u8]>, Error> {
+        let mut found = Vec::new();
         for segment in self.segments {
             let notes = segment.notes(LE, self.bytes).map_err(damaged)?;
             for note in notes.into_iter().flatten() {
                 let note = note.map_err(damaged)?;
                 if note.name() == b"AMDGPU" && note.n_type(LE) == NT_AMDGPU_METADATA {
-                    return Ok(note.desc());
+                    found.push(note.desc());
                 }
             }
         }
-        Err(damaged("it has no kernel metadata"))
+        match found.is_empty() {
+            true => Err(damaged("it has no kernel metadata")),
+            false => Ok(found),
+        }
     }
 }

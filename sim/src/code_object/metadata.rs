@@ -1,4 +1,4 @@
-//! What the compiler's metadata note says about each kernel.
+//! What the compiler's metadata notes say about each kernel.
 
 use std::ffi::CString;
 
@@ -142,10 +142,15 @@ pub(crate) struct RawParam {
 
 /// Returns the processor's name, the kernels, and the formats of a buffered `printf`.
 pub(super) fn parse(
-    note: &[u8],
+    notes: &[&[u8]],
     image: &Image,
 ) -> Result<(String, Vec<Kernel>, Vec<CString>), Error> {
-    let raw = RawMetadata::read(note)?;
+    let mut raw = RawMetadata::read(notes[0])?;
+    for note in &notes[1..] {
+        let more = RawMetadata::read(note)?;
+        raw.kernels.extend(more.kernels);
+        raw.printf_formats.extend(more.printf_formats);
+    }
     let gfx = wavelock_gfx::normalize(raw.target()?);
     let kernels = raw.kernels.into_iter().map(|kernel| kernel.check(image));
     Ok((gfx, kernels.collect::<Result<_, _>>()?, raw.printf_formats))

@@ -63,7 +63,7 @@ impl CodeObject {
         LIMIT.check(bytes.len() as u64)?;
         let elf = elf::Elf::parse(bytes)?;
         let image = Image::new(&elf)?;
-        let (gfx, kernels, printf_formats) = metadata::parse(elf.metadata()?, &image)?;
+        let (gfx, kernels, printf_formats) = metadata::parse(&elf.metadata()?, &image)?;
         Ok(Self(Arc::new(Contents {
             gfx,
             version: elf.version,

@@ -36,6 +36,14 @@ fn a_module_is_a_bundle_or_a_code_object_of_version_4() {
 }
 
 #[test]
+fn relocatable_device_code_has_the_kernels_of_every_partition() {
+    let program = program::relocatable("api");
+    for case in ["launches", "variables", "streams_overlap"] {
+        check("", &program, &[case]).assert_clean();
+    }
+}
+
+#[test]
 fn a_library_can_bring_kernels_and_ask_for_the_runtime_by_another_name() {
     let object = program::compile("module", "library.o", "-c -fPIC --offload-arch=gfx942");
     let library = program::library("library.so", &object, &program::hip_6());

@@ -42,7 +42,18 @@ pub(crate) fn api_on(library: &Path) -> PathBuf {
     link("api alone", &API_OBJECT, library)
 }
 
+/// A program built with `-fgpu-rdc`, whose GPU code the linker compiles in several partitions.
+pub(crate) fn relocatable(name: &str) -> PathBuf {
+    let mut clang = compiler(name, "-fgpu-rdc --offload-arch=gfx942 -no-hip-rt");
+    clang.args(["-x", "none", "-Wl,--allow-shlib-undefined"]);
+    run(clang.arg(hip_5()), &format!("{name} relocatable"))
+}
+
 pub(crate) fn compile(name: &str, output: &str, flags: &str) -> PathBuf {
+    run(&mut compiler(name, flags), output)
+}
+
+fn compiler(name: &str, flags: &str) -> Command {
     let debian = installed("hip-sdk/debian/usr");
     let libraries = installed("hip-sdk/lib/amdgcn/bitcode");
     let mut clang = clang();
@@ -54,7 +65,7 @@ pub(crate) fn compile(name: &str, output: &str, flags: &str) -> PathBuf {
         .args(["-isystem".into(), debian.join("include")])
         .args(["-include".into(), source("old-headers.h")])
         .arg(source(&format!("{name}.hip")));
-    run(&mut clang, output)
+    clang
 }
 
 pub(crate) fn link(output: &str, object: &Path, runtime: &Path) -> PathBuf {

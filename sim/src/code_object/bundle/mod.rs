@@ -140,7 +140,7 @@ impl Bundle {
     fn of_one(code: &[u8]) -> Result<Self, Error> {
         super::LIMIT.check(code.len() as u64)?;
         let entry = Entry {
-            target: metadata::target(Elf::parse(code)?.metadata()?)?,
+            target: metadata::target(Elf::parse(code)?.metadata()?[0])?,
             code: 0..code.len(),
         };
         Ok(Self {
