@@ -37,6 +37,11 @@ pub(crate) enum Entry {
     Rejected,
     /// The program has fetched the error of such a launch.
     Noticed,
+    /// A cooperative launch has been queued, or would have been on a larger GPU.
+    Cooperative {
+        kernel: String,
+        fits: bool,
+    },
     Finding(Finding),
     /// A call has returned an error, which the program may well expect.
     Warning(String),

@@ -9,7 +9,7 @@ use self::Mode::{Async, Sync};
 use super::pointer::host_memory_type;
 use super::program::variable;
 use super::{NULL, Stream, call, forward};
-use crate::runtime::allocation::{find, is_known, is_on_device};
+use crate::runtime::allocation::{self, find, is_known, is_on_device};
 use crate::runtime::status::{Result, Status};
 use crate::runtime::{SYSTEM, gpu, outcome};
 
@@ -102,11 +102,29 @@ impl Pitched {
         self.start.saturating_add(offset)
     }
 
+    /// HIP takes any address that it does not know for the host's, and crashes if it is not.
+    fn expect_on_host(self, extent: Extent) {
+        for address in [self.start, self.at(extent.0.map(|len| len - 1))] {
+            if !allocation::is_mapped_on_host(address) {
+                outcome::stop(format_args!(
+                    "a copy uses {address:#x}, which is in no memory of the host or of a GPU; \
+                     check its length, and that the memory has not been freed"
+                ));
+            }
+        }
+    }
+
     /// The address of each row of a box that is not empty.
     pub(super) fn rows(self, Extent([width, height, depth]): Extent) -> Result<Vec<u64>> {
         Status::INVALID_PITCH.unless(width <= self.pitch)?;
         let last = self.at([width - 1, height - 1, depth - 1]);
         let is_whole = !is_known(self.start) || SYSTEM.read(last, &mut [0]).is_ok();
+        if let Some(allocation) = find(self.start).filter(|_| !is_whole) {
+            let len = allocation.len;
+            outcome::warn(format!(
+                "a copy or a fill goes past the end of an allocation of {len} bytes"
+            ));
+        }
         Status::INVALID_VALUE.unless(self.start != 0 && is_whole)?;
         let slice = |z| (0..height).map(move |y| self.at([0, y, z]));
         Ok((0..depth).flat_map(slice).collect())
@@ -124,6 +142,9 @@ fn copy(to: Pitched, from: Pitched, extent: Extent, kind: Kind, on: Stream, mode
     let mut rows = rows.filter(|(to, from)| to != from);
 
     Status::INVALID_VALUE.unless(known != [false; 2] || matches!(kind, HOST_TO_HOST | DEFAULT))?;
+    for (side, _) in [to, from].into_iter().zip(known).filter(|it| !it.1) {
+        side.expect_on_host(extent);
+    }
     if !known[1] {
         // The source is read at once, and a callback may still have to write it.
         stream.mark()?.wait()?;

@@ -1,5 +1,6 @@
 //! Events.
 
+use std::cmp::Ordering;
 use std::ffi::c_uint;
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Instant;
@@ -97,14 +98,17 @@ extern "C" fn hipEventElapsedTime(out: Out<f32>, start: Event, end: Event) -> St
         record.ok_or(Status::INVALID_HANDLE)
     };
     call(|| {
-        let (start, end) = (timed(start)?, timed(end)?);
-        start.check(Work::query)?;
-        let passed = end.check(Work::query)? - start.made;
-        out.set(if is_checking() {
-            passed.as_secs_f32() * 1e3
-        } else {
-            0.0
-        })
+        Status::INVALID_VALUE.unless(out.0.is_some())?;
+        let (first, second) = (timed(start)?, timed(end)?);
+        Status::INVALID_HANDLE
+            .unless(EVENTS.get(start)?.gpu.index == EVENTS.get(end)?.gpu.index)?;
+        let (first_seen, second_seen) = (first.check(Work::query)?, second.check(Work::query)?);
+        let seconds = match first.made.cmp(&second.made) {
+            Ordering::Less => (second_seen - first.made).as_secs_f32(),
+            Ordering::Equal => 0.0,
+            Ordering::Greater => -(first_seen - second.made).as_secs_f32(),
+        };
+        out.set(if is_checking() { seconds * 1e3 } else { 0.0 })
     })
 }
 

@@ -1,16 +1,22 @@
 //! Allocating and freeing.
 
+use std::collections::BTreeSet;
 use std::ffi::c_uint;
 use std::ptr::NonNull;
+use std::sync::Mutex;
 
-use super::copy::{Extent, Pitched};
+use super::copy::{Extent, Mode, Pitched};
 use super::properties::PITCH_ALIGNMENT;
-use super::{Out, Stream, call, device, forward};
+use super::{Out, Stream, call, device, fill, forward};
 use crate::runtime::allocation::{self, Allocation, Kind, allocate};
 use crate::runtime::gpu::{self, Gpu};
 use crate::runtime::outcome::refuse;
+use crate::runtime::settings::is_checking;
 use crate::runtime::status::{Result, Status};
-use crate::runtime::{callback, stream};
+use crate::runtime::{callback, lock, stream};
+
+/// The allocations that `hipFreeAsync` has been given, until their turn comes.
+static BEING_FREED: Mutex<BTreeSet<u64>> = Mutex::new(BTreeSet::new());
 
 /// Allocates host memory on which every atomic of a GPU works.
 fn coarse_grained(kind: Kind, bytes: u64, flags: c_uint) -> Result<u64> {
@@ -96,6 +102,7 @@ fn free(allocation: Allocation) -> Result {
 /// What `hipFree` and its kin take. Null is nothing, and no error.
 fn to_free(address: u64) -> Result<Option<Allocation>> {
     let found = Allocation::at(address, &[Kind::Device, Kind::Pinned, Kind::Managed]);
+    let found = found.filter(|_| !lock(&BEING_FREED).contains(&address));
     Status::INVALID_VALUE.unless(found.is_some() || address == 0)?;
     Ok(found)
 }
@@ -117,9 +124,27 @@ extern "C" fn hipMallocAsync(out: Out<u64>, bytes: u64, stream: Stream) -> Statu
 
 #[unsafe(no_mangle)]
 extern "C" fn hipFreeAsync(address: u64, stream: Stream) -> Status {
-    call(|| match to_free(address)? {
-        Some(allocation) => callback::add(&*stream.get()?, move || _ = allocation.free()),
-        None => Ok(()),
+    call(|| {
+        let Some(allocation) = to_free(address)? else {
+            return Ok(());
+        };
+        // The next owner may write it at once, so a use that nothing orders before this is a race.
+        if is_checking() {
+            fill::linear(
+                address,
+                &[allocation::GARBAGE_BYTE],
+                allocation.len,
+                stream,
+                Mode::Async,
+            )?;
+        }
+        let stream = stream.get()?;
+        lock(&BEING_FREED).insert(address);
+        callback::add(&stream, move || {
+            let mut being_freed = lock(&BEING_FREED);
+            _ = allocation.free();
+            being_freed.remove(&address);
+        })
     })
 }
 

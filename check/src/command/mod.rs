@@ -18,6 +18,7 @@ use self::input::Input;
 use self::run::Run;
 use crate::journal::Request;
 use crate::loader;
+use crate::runtime::gpu::Gpu;
 
 /// Runs an unmodified HIP program with its kernels on a simulator, and reports hangs, races, bad
 /// accesses and failed assertions. It needs no GPU and no ROCm.
@@ -39,7 +40,7 @@ struct Cli {
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = value_parser!(u64).range(1..))]
     seeds: u64,
     /// The CUs of each GPU, or on RDNA, its WGPs [default: as many as hold 512 waves]
-    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..=512))]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..=i64::from(Gpu::MAX_MULTIPROCESSORS)))]
     multiprocessors: Option<u32>,
     /// The real time that each launch may take
     #[arg(long, value_name = "SECONDS", default_value_t = 600)]
@@ -167,9 +168,10 @@ fn parse_gfx(text: &str) -> Result<String> {
     let modes = text.trim().to_ascii_lowercase();
     let modes = modes.find(':').map_or("", |start| &modes[start..]);
     let is_mode = |mode| matches!(mode, "xnack+" | "xnack-" | "sramecc+" | "sramecc-");
+    let is_repeated = |name| modes.matches(name).count() > 1;
     ensure!(
-        modes.len() < 32 && modes.split(':').skip(1).all(is_mode),
-        "the modes are xnack and sramecc, each with + or -"
+        modes.split(':').skip(1).all(is_mode) && !is_repeated("xnack") && !is_repeated("sramecc"),
+        "the modes are xnack and sramecc, each at most once and with + or -"
     );
     Ok(format!("{gpu}{modes}"))
 }

@@ -1,9 +1,11 @@
 //! One run of the program, and what its journal says.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 use std::fs::File;
 use std::io::{BufRead, BufReader};
+use std::os::unix::process::ExitStatusExt;
+use std::path::Path;
 use std::process::{Command, ExitStatus};
 use std::time::Duration;
 use std::{env, thread};
@@ -45,6 +47,8 @@ pub(super) struct Run {
     queued: u64,
     /// The threads that have not heard of a rejected launch.
     unaware: i64,
+    /// Whether any cooperative launch of each kernel has fitted the simulated GPU.
+    cooperative: BTreeMap<String, bool>,
 }
 
 impl Run {
@@ -59,7 +63,7 @@ impl Run {
         let mut journal = BufReader::new(File::open(request.journal())?);
         let program = cli.command[0].display();
         let child = command(cli, request)?.stdin(input.stdio()).spawn();
-        let mut child = child.with_context(|| format!("cannot run `{program}`"))?;
+        let mut child = child.with_context(|| cannot_run(cli.command[0].as_ref()))?;
         input.feed(&mut child);
 
         let (mut run, mut line) = (Self::default(), Vec::new());
@@ -105,6 +109,9 @@ impl Run {
             Entry::Queued => self.queued += 1,
             Entry::Rejected => self.unaware += 1,
             Entry::Noticed => self.unaware -= 1,
+            Entry::Cooperative { kernel, fits } => {
+                *self.cooperative.entry(kernel).or_default() |= fits;
+            }
             Entry::Ended { instructions } => {
                 self.launches += 1;
                 self.instructions += instructions;
@@ -132,8 +139,19 @@ impl Run {
             return None;
         } else if signals::has_come() {
             "the check was interrupted".to_owned()
+        } else if let Some((kernel, _)) = self.cooperative.iter().find(|it| !it.1) {
+            format!(
+                "`{kernel}` was not checked, as its cooperative launch needs a larger GPU; \
+                 raise --multiprocessors"
+            )
         } else if !status.success() {
-            format!("`{program}` failed by itself ({status}), with no finding until then")
+            let hint = match status.signal() {
+                Some(libc::SIGSEGV) if !self.gpus.is_empty() => {
+                    "; one cause is a pointer to device memory that the host uses"
+                }
+                _ => "",
+            };
+            format!("`{program}` failed by itself ({status}), with no finding until then{hint}")
         } else if self.gpus.is_empty() {
             format!(
                 "`{program}` never called HIP, so nothing was checked; it must use libamdhip64 as \
@@ -148,6 +166,14 @@ impl Run {
         } else {
             return None;
         })
+    }
+}
+
+fn cannot_run(program: &Path) -> String {
+    let name = program.display();
+    match program.parent() == Some(Path::new("")) && program.is_file() {
+        true => format!("cannot run `{name}` from PATH (the file here is `./{name}`)"),
+        false => format!("cannot run `{name}`"),
     }
 }
 

@@ -15,7 +15,8 @@ use super::status::{Result, Status};
 use super::{SYSTEM, lock, outcome};
 
 /// HIP does not clear memory, so a program that relies on zeros must not get them.
-static GARBAGE: [u8; 1 << 16] = [0xA5; _];
+pub(crate) const GARBAGE_BYTE: u8 = 0xA5;
+static GARBAGE: [u8; 1 << 16] = [GARBAGE_BYTE; _];
 const PAGE: usize = 4096;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -49,6 +50,13 @@ pub(crate) fn find(address: u64) -> Option<Allocation> {
 /// Whether a GPU can reach `address`. A module's statics count, though they are no allocation.
 pub(crate) fn is_known(address: u64) -> bool {
     SYSTEM.read(address, &mut []).is_ok()
+}
+
+/// Whether this process has a page at `address`.
+pub(crate) fn is_mapped_on_host(address: u64) -> bool {
+    let page = ptr::without_provenance_mut(address as usize / PAGE * PAGE);
+    // SAFETY: with this flag, Linux only looks the page up.
+    unsafe { libc::msync(page, PAGE, libc::MS_ASYNC) == 0 }
 }
 
 /// Whether `address` is in the memory of a GPU.
@@ -135,7 +143,7 @@ fn on_host(len: usize) -> Result<u64> {
     // SAFETY: the layout is not empty, and the memory is unmapped before it is freed.
     unsafe {
         let start = NonNull::new(alloc::alloc(host_layout(len))).ok_or(Status::OUT_OF_MEMORY)?;
-        start.write_bytes(GARBAGE[0], len);
+        start.write_bytes(GARBAGE_BYTE, len);
         SYSTEM.map_host(start, len).or(Err(Status::OUT_OF_MEMORY))
     }
 }

@@ -75,6 +75,8 @@ impl Gpu {
     pub(crate) const DEFAULT_STACK_BYTES: u32 = 1024;
     /// The memory that it claims to have.
     pub(crate) const MEMORY_BYTES: u64 = 16 << 30;
+    /// The most that `--multiprocessors` can give it.
+    pub(crate) const MAX_MULTIPROCESSORS: u32 = 512;
 
     fn new((index, name): (usize, String)) -> Self {
         let processor_of = |name: &str| wavelock_gfx::normalize(name);

@@ -127,13 +127,25 @@ impl Function {
             return self.reject(Status::LAUNCH_FAILURE, &reason);
         }
         Status::LAUNCH_FAILURE.unless(!shape.cooperative || settings::launches_cooperatively())?;
-        if shape.cooperative && workgroups(shape) > self.promised(shape) {
-            let most = self.promised(shape);
-            let reason =
-                format!("the GPU holds only {most} of its workgroups; see --multiprocessors");
-            return self.reject(Status::COOPERATIVE_LAUNCH_TOO_LARGE, &reason);
+        match shape.cooperative {
+            true => self.check_that_it_fits(shape),
+            false => Ok(()),
         }
-        Ok(())
+    }
+
+    fn check_that_it_fits(&self, shape: Shape) -> Result {
+        let most = self.promised(shape);
+        let fits = workgroups(shape) <= most;
+        let on_the_largest = most / self.gpu.multiprocessors * Gpu::MAX_MULTIPROCESSORS;
+        if fits || workgroups(shape) <= on_the_largest {
+            let kernel = self.kernel.demangled_name();
+            outcome::record(Entry::Cooperative { kernel, fits });
+        }
+        if fits {
+            return Ok(());
+        }
+        let reason = format!("the GPU holds only {most} of its workgroups; see --multiprocessors");
+        self.reject(Status::COOPERATIVE_LAUNCH_TOO_LARGE, &reason)
     }
 
     /// Fails with `status` if no kernel could have this shape.

@@ -31,6 +31,8 @@ fn bad_input_is_named() {
     let truth = Path::new("true");
     check("--gfx gfx803", truth, &[]).is(2, &["gfx803", "gfx942"]);
     check("--gfx gfx942:xnack", truth, &[]).is(2, &["+ or -"]);
+    check("--gfx gfx942:xnack+:xnack-", truth, &[]).is(2, &["at most once"]);
+    check("", Path::new("Cargo.toml"), &[]).is(2, &["`./Cargo.toml`"]);
     check("--seeds 0", truth, &[]).is(2, &["--seeds"]);
     check("", Path::new("no such program"), &[]).is(2, &["cannot run `no such program`"]);
     check("--gfx gfx90a", &BUGS, &["ends"]).is(2, &["no code for gfx90a", "gfx942"]);

@@ -74,6 +74,19 @@ fn memory_is_freed_in_the_order_of_its_stream() {
 }
 
 #[test]
+fn a_stream_may_free_only_what_the_others_have_finished_with() {
+    assert_finds("freed_by_another_stream", "different streams", "increments");
+}
+
+#[test]
+fn device_memory_that_the_host_misuses_is_named() {
+    let run = |how| check("", &BUGS, &["bad_copy", how]);
+    run("too long").is(0, &["past the end of an allocation of 4 bytes"]);
+    run("freed").is(2, &["a copy uses 0x", "freed"]);
+    run("by hand").is(2, &["SIGSEGV", "pointer to device memory"]);
+}
+
+#[test]
 fn a_pointer_of_the_host_is_called_that() {
     assert_finds("pointer_of_the_host", "address of the host", "increments");
 }
@@ -113,6 +126,14 @@ fn a_grid_that_waits_for_itself_needs_a_gpu_that_holds_it() {
     ];
     run("").is(1, &parts);
     run("--multiprocessors 20").assert_clean();
+}
+
+#[test]
+fn a_kernel_that_only_the_simulated_gpu_is_too_small_for_is_not_clean() {
+    let case = "cooperative_launch_for_a_larger_gpu";
+    check("", &BUGS, &[case]).is(2, &["`meet(int*)` was not checked", "--multiprocessors"]);
+    check("--multiprocessors 20", &BUGS, &[case]).is(0, &["no findings in 1 launch"]);
+    check("", &BUGS, &[case, "than any"]).is(0, &["hipErrorCooperativeLaunchTooLarge"]);
 }
 
 #[test]

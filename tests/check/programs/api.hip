@@ -48,6 +48,10 @@ CASE(launches) {
     float milliseconds = 0;
     OK(hipEventElapsedTime(&milliseconds, start, stop));
     EXPECT(milliseconds > 0 && fetch(out)[0] == 3000);
+    OK(hipEventElapsedTime(&milliseconds, stop, start));
+    EXPECT(milliseconds < 0);
+    OK(hipEventElapsedTime(&milliseconds, stop, stop));
+    EXPECT(milliseconds == 0 && hipEventElapsedTime(nullptr, nullptr, stop) == hipErrorInvalidValue);
 }
 
 CASE(variables) {
@@ -174,6 +178,7 @@ CASE(pools) {
     OK(hipMallocFromPoolAsync((void **)&value, sizeof *value, own, 0));
     add<<<1, 1>>>(value, 1);
     OK(hipFreeAsync(value, 0));
+    EXPECT(hipFreeAsync(value, 0) == hipErrorInvalidValue);
     OK(hipMemPoolDestroy(own));
     EXPECT(hipMemPoolDestroy(usual) == hipErrorInvalidValue);
 }
@@ -233,6 +238,7 @@ CASE(callbacks) {
 
 CASE(two_gpus) {
     int count, *values[2];
+    hipEvent_t events[2];
     OK(hipGetDeviceCount(&count));
     EXPECT(count == 2 && hipSetDevice(2) == hipErrorInvalidDevice);
     for (int gpu : {0, 1}) {
@@ -240,8 +246,12 @@ CASE(two_gpus) {
         values[gpu] = zeroed(1);
         if (gpu == 1) OK(hipMemcpyPeer(values[1], 1, values[0], 0, sizeof(int)));
         add<<<1, 1>>>(values[gpu], 3);
+        OK(hipEventCreate(&events[gpu]));
+        OK(hipEventRecord(events[gpu]));
         OK(hipDeviceSynchronize());
     }
+    float milliseconds;
+    EXPECT(hipEventElapsedTime(&milliseconds, events[0], events[1]) == hipErrorInvalidHandle);
     EXPECT(fetch(values[1])[0] == 6);
     char bus[16];
     int found, reaches;

@@ -130,6 +130,23 @@ CASE(freed_too_soon) {
     OK(hipStreamSynchronize(stream));
 }
 
+CASE(freed_by_another_stream) {
+    int *values = zeroed(1), *tickets = zeroed(1001);
+    hipStream_t stream = new_stream(), other = new_stream();
+    increment<<<1, 1, 0, stream>>>(values);
+    // Waiting for other work lets that launch end, but orders nothing behind it.
+    draw_tickets<<<1000, 1, 0, other>>>(tickets);
+    OK(hipStreamSynchronize(other));
+    OK(hipFreeAsync(values, MENDED ? stream : other));
+}
+
+CASE(bad_copy) {
+    int *values = zeroed(1), own[2];
+    if (argument == "freed") OK(hipFree(values));
+    if (argument == "by hand") printf("%d", *values);
+    (void)hipMemcpy(own, values, sizeof own, hipMemcpyDefault);
+}
+
 CASE(pointer_of_the_host) {
     static int own[1];
     increment<<<1, 1>>>(MENDED ? zeroed(1) : own);
@@ -153,6 +170,12 @@ CASE(atomic_on_host_memory) {
 }
 
 CASE(grid_for_a_larger_gpu) { meet<<<40, 1024>>>(zeroed(1)); }
+
+CASE(cooperative_launch_for_a_larger_gpu) {
+    int *arrived = zeroed(1);
+    void *arguments[] = {&arrived};
+    (void)hipLaunchCooperativeKernel(meet, argument == "than any" ? 1 << 20 : 40, 1024, arguments, 0, 0);
+}
 
 CASE(empty_grid) { increment<<<0, 1>>>(zeroed(1)); }
 
