@@ -15,7 +15,7 @@ pub(super) fn solid(to: Pitched, pattern: &[u8], extent: Extent, on: Stream, mod
     if extent.is_empty() {
         return Ok(());
     }
-    let rows = to.rows(extent)?;
+    let rows = to.rows(extent).or(Err(Status::INVALID_VALUE))?;
     let work = stream.submit(|queue| {
         let fill = |&row| SYSTEM.fill(queue, row, pattern, extent.0[0]).map(drop);
         (rows.iter().try_for_each(fill)).or(Err(Status::INVALID_VALUE))?;

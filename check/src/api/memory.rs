@@ -45,10 +45,14 @@ extern "C" fn hipExtMallocWithFlags(out: Out<u64>, bytes: u64, flags: c_uint) ->
 extern "C" fn hipHostMalloc(out: Out<u64>, bytes: u64, flags: c_uint) -> Status {
     const COHERENT: c_uint = 1 << 30;
     const NON_COHERENT: c_uint = 1 << 31;
-    call(|| match flags & (COHERENT | NON_COHERENT) {
-        0 | COHERENT => out.set(allocate(gpu::current()?, Kind::Pinned, bytes, flags)?),
-        NON_COHERENT => out.set(coarse_grained(Kind::Pinned, bytes, flags)?),
-        _ => Err(Status::INVALID_VALUE),
+    call(|| {
+        let start = match flags & (COHERENT | NON_COHERENT) {
+            0 | COHERENT => allocate(gpu::current()?, Kind::Pinned, bytes, flags),
+            NON_COHERENT => coarse_grained(Kind::Pinned, bytes, flags),
+            _ => Err(Status::INVALID_VALUE),
+        };
+        // A failure leaves null there.
+        out.set(start.unwrap_or(0)).and(start.map(drop))
     })
 }
 

@@ -65,7 +65,7 @@ extern "C" fn hipModuleGetGlobal(
     name: Text,
 ) -> Status {
     call(|| {
-        let range = MODULES.get(module)?.variable(&name.string()?)?;
+        let range = MODULES.get(module)?.global(&name.string()?)?;
         address.offer(range.start);
         bytes.offer(range.end - range.start);
         Ok(())

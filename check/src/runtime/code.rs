@@ -7,11 +7,12 @@ use std::sync::{Arc, Mutex};
 
 use wavelock_sim::{Bundle, CodeObject, Error, Kernel, Launch, Target};
 
+use super::allocation::{self, Allocation, Kind};
 use super::gpu::Gpu;
 use super::handles::{Handle, Handles};
 use super::settings::{is_checking, version};
 use super::status::{Result, Status};
-use super::{SYSTEM, lock, outcome};
+use super::{SYSTEM, lock, outcome, stream};
 
 pub(crate) static FAT_BINARIES: Handles<FatBinary> = Handles::new();
 pub(crate) static FUNCTIONS: Handles<Function> = Handles::new();
@@ -24,6 +25,8 @@ pub(crate) struct Module {
     pub(crate) gpu: &'static Gpu,
     loaded: wavelock_sim::Module,
     functions: Mutex<BTreeMap<String, Handle<Function>>>,
+    /// The `__managed__` variables that the program has asked for by name.
+    managed: Mutex<BTreeMap<String, Range<u64>>>,
 }
 
 pub(crate) struct Function {
@@ -112,6 +115,7 @@ impl Module {
             gpu,
             loaded: SYSTEM.load(gpu.index, &code).map_err(cannot_load)?,
             functions: Mutex::default(),
+            managed: Mutex::default(),
         })
     }
 
@@ -119,6 +123,9 @@ impl Module {
     pub(crate) fn unload(&self) -> Result {
         for &function in lock(&self.functions).values() {
             FUNCTIONS.remove(function)?;
+        }
+        for range in lock(&self.managed).values() {
+            Allocation::at(range.start, &[Kind::Managed]).map_or(Ok(()), Allocation::free)?;
         }
         let unloaded = SYSTEM.unload(self.loaded.clone());
         unloaded.or(Err(Status::INVALID_HANDLE))
@@ -145,7 +152,27 @@ impl Module {
         self.loaded.code().kernels().len() as u32
     }
 
-    pub(crate) fn variable(&self, name: &str) -> Result<Range<u64>> {
+    /// The bytes of a variable. A `__managed__` one moves to where the host can reach it too.
+    pub(crate) fn global(&self, name: &str) -> Result<Range<u64>> {
+        let Ok(value) = self.variable(&format!("{name}.managed")) else {
+            return self.variable(name);
+        };
+        let mut managed = lock(&self.managed);
+        if let Some(moved) = managed.get(name) {
+            return Ok(moved.clone());
+        }
+        stream::synchronize(|gpu| gpu.index == self.gpu.index)?;
+        let len = value.end - value.start;
+        let start = allocation::allocate(self.gpu, Kind::Managed, len, 0)?;
+        let mut bytes = vec![0; len as usize];
+        let read = SYSTEM.read(value.start, &mut bytes);
+        (read.and_then(|()| SYSTEM.write(start, &bytes))).or(Err(Status::INVALID_SYMBOL))?;
+        self.link_managed(name, start)?;
+        managed.insert(name.to_owned(), start..start + len);
+        Ok(start..start + len)
+    }
+
+    fn variable(&self, name: &str) -> Result<Range<u64>> {
         self.loaded.global(name).ok_or(Status::NOT_FOUND)
     }
 

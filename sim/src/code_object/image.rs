@@ -61,6 +61,7 @@ impl Image {
             relocations: relocations(elf)?,
         };
         image.symbols.retain(|_, range| range.end <= image.size);
+        image.relocations.extend(managed_variables(&image.symbols));
         if image.text.is_empty() {
             return Err(Error::Foreign("it contains no code".to_owned()));
         }
@@ -170,6 +171,18 @@ fn symbols(elf: &Elf) -> Result<HashMap<String, Range<u64>>, Error> {
         }
     }
     Ok(symbols)
+}
+
+/// Code reaches a `__managed__` variable `x` through a pointer of that name, which the runtime has
+/// to set. Here it points to the first value, `x.managed`, until a runtime moves the variable.
+fn managed_variables(symbols: &HashMap<String, Range<u64>>) -> impl Iterator<Item = Relocation> {
+    symbols.iter().filter_map(|(name, value)| {
+        Some(Relocation {
+            at: symbols.get(name.strip_suffix(".managed")?)?.start,
+            target: value.start,
+            part: 0..8,
+        })
+    })
 }
 
 fn statics(elf: &Elf) -> Vec<(Range<u64>, String)> {

@@ -91,8 +91,12 @@ CASE(modules) {
         void *extra[] = {HIP_LAUNCH_PARAM_BUFFER_POINTER, &all, HIP_LAUNCH_PARAM_BUFFER_SIZE, &size, HIP_LAUNCH_PARAM_END};
         OK(hipModuleLaunchKernel(function, 1, 1, 1, 1, 1, 1, 0, 0, each, nullptr));
         OK(hipModuleLaunchKernel(function, 1, 1, 1, 1, 1, 1, 0, 0, nullptr, extra));
+        int *calls;
+        OK(hipModuleGetGlobal((void **)&calls, &size, module, "calls"));
+        EXPECT(size == sizeof *calls && *calls == 102);
+        *calls = 200;
         OK(hipExtModuleLaunchKernel(function, 1, 1, 1, 64, 1, 1, 0, 0, each, nullptr));
-        EXPECT(fetch(all.values)[0] == 35);
+        EXPECT(fetch(all.values)[0] == 35 && *calls == 201);
         OK(hipModuleUnload(module));
         EXPECT(hipModuleLaunchKernel(function, 1, 1, 1, 1, 1, 1, 0, 0, each, nullptr) != hipSuccess);
     }
@@ -102,6 +106,7 @@ CASE(memory) {
     int *device, *pinned, *shared, own[4] = {1, 2, 3, 4};
     OK(hipMalloc(&device, sizeof own));
     EXPECT(fetch(device)[0] != 0);
+    EXPECT(hipHostMalloc(&(pinned = own), 1ul << 50) == hipErrorOutOfMemory && !pinned);
     OK(hipHostMalloc(&pinned, sizeof own));
     OK(hipMallocManaged(&shared, sizeof own));
     OK(hipHostRegister(own, sizeof own, 0));
@@ -143,6 +148,7 @@ CASE(pitched_memory) {
     EXPECT(pitch > 4 && !strcmp(back, "abcde--hi--l"));
     EXPECT(hipMemcpy2D(rows, pitch, text, 4, 2, 4, hipMemcpyHostToDevice) == hipErrorInvalidValue);
     EXPECT(hipMemcpy2D(rows, pitch, text, 3, 4, 3, hipMemcpyHostToDevice) == hipErrorInvalidPitchValue);
+    EXPECT(hipMemset2D(rows, 3, 0, 4, 3) == hipErrorInvalidValue);
 
     hipPitchedPtr box;
     OK(hipMalloc3D(&box, {3, 2, 2}));
