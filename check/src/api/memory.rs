@@ -1,6 +1,6 @@
 //! Allocating and freeing.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::ffi::c_uint;
 use std::ptr::NonNull;
 use std::sync::Mutex;
@@ -13,10 +13,10 @@ use crate::runtime::gpu::{self, Gpu};
 use crate::runtime::outcome::refuse;
 use crate::runtime::settings::is_checking;
 use crate::runtime::status::{Result, Status};
-use crate::runtime::{callback, lock, stream};
+use crate::runtime::{callback, lock, progress, stream};
 
-/// The allocations that `hipFreeAsync` has been given, until their turn comes.
-static BEING_FREED: Mutex<BTreeSet<u64>> = Mutex::new(BTreeSet::new());
+/// The start and the size of what `hipFreeAsync` has been given, until its turn comes.
+static BEING_FREED: Mutex<BTreeMap<u64, u64>> = Mutex::new(BTreeMap::new());
 
 /// Allocates host memory on which every atomic of a GPU works.
 fn coarse_grained(kind: Kind, bytes: u64, flags: c_uint) -> Result<u64> {
@@ -106,7 +106,7 @@ fn free(allocation: Allocation) -> Result {
 /// What `hipFree` and its kin take. Null is nothing, and no error.
 fn to_free(address: u64) -> Result<Option<Allocation>> {
     let found = Allocation::at(address, &[Kind::Device, Kind::Pinned, Kind::Managed]);
-    let found = found.filter(|_| !lock(&BEING_FREED).contains(&address));
+    let found = found.filter(|_| !lock(&BEING_FREED).contains_key(&address));
     Status::INVALID_VALUE.unless(found.is_some() || address == 0)?;
     Ok(found)
 }
@@ -143,13 +143,23 @@ extern "C" fn hipFreeAsync(address: u64, stream: Stream) -> Status {
             )?;
         }
         let stream = stream.get()?;
-        lock(&BEING_FREED).insert(address);
+        lock(&BEING_FREED).insert(address, allocation.len);
         callback::add(&stream, move || {
             let mut being_freed = lock(&BEING_FREED);
             _ = allocation.free();
             being_freed.remove(&address);
-        })
+        })?;
+        progress::run_while(too_much_is_being_freed);
+        Ok(())
     })
+}
+
+/// HIP hands such memory out again at once, so a loop that never waits must not run out of it.
+fn too_much_is_being_freed() -> bool {
+    const ALLOCATIONS: usize = 256;
+    const BYTES: u64 = 256 << 20;
+    let all = lock(&BEING_FREED);
+    all.len() > ALLOCATIONS || all.values().sum::<u64>() > BYTES
 }
 
 #[unsafe(no_mangle)]

@@ -79,6 +79,11 @@ impl Work {
     }
 }
 
+/// Runs the simulator for as long as that is needed and possible. Unlike a wait, it orders nothing.
+pub(crate) fn run_while(is_needed: impl Fn() -> bool) {
+    while is_needed() && after_slice(SYSTEM.advance()) == Progress::Running {}
+}
+
 /// Notes that the program has queued work.
 pub(super) fn note_work() {
     lock(&ACTIVITY).last_call = Some(Instant::now());

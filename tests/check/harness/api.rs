@@ -21,6 +21,11 @@ cases! {
 }
 
 #[test]
+fn memory_that_a_stream_frees_comes_back_without_a_wait() {
+    check("", &API, &["allocates_for_long_without_a_wait"]).assert_clean();
+}
+
+#[test]
 fn a_module_is_a_bundle_or_a_code_object_of_version_4() {
     let kinds = [
         "--offload-arch=gfx90a",

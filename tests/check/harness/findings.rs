@@ -93,7 +93,9 @@ fn a_pointer_of_the_host_is_called_that() {
 
 #[test]
 fn stores_of_one_constant_race_too() {
-    assert_finds("plain_flag", "the same constant", "raises the flag");
+    let verdict = assert_finds("plain_flag", "the same constant", "raises the flag");
+    // The line tables do not name this kernel.
+    assert!(!verdict.err.contains(", in \n"), "{}", verdict.err);
 }
 
 #[test]

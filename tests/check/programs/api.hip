@@ -189,6 +189,15 @@ CASE(pools) {
     EXPECT(hipMemPoolDestroy(usual) == hipErrorInvalidValue);
 }
 
+CASE(allocates_for_long_without_a_wait) {
+    // More often than the simulator has room for allocations.
+    for (int round = 0; round < 17000; round++) {
+        void *memory;
+        OK(hipMallocAsync(&memory, 4, 0));
+        OK(hipFreeAsync(memory, 0));
+    }
+}
+
 CASE(streams_overlap) {
     int *words = zeroed(2);
     hipStream_t waits = new_stream(), helps = new_stream();
