@@ -5,6 +5,7 @@
 
 use std::fs::File;
 use std::io::{self, Write};
+use std::mem;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -70,6 +71,12 @@ impl Request {
     pub(crate) fn append(&self, entry: &Entry) -> io::Result<()> {
         let line = serde_json::to_string(entry)? + "\n";
         let mut file = File::options().append(true).open(self.journal())?;
+        if let Entry::Started(_) = entry {
+            // The lock lasts as long as this process, which is how the command knows that it runs.
+            let held = file.try_clone()?;
+            held.lock_shared()?;
+            mem::forget(held);
+        }
         file.write_all(line.as_bytes())
     }
 }

@@ -45,6 +45,8 @@ pub(super) struct Run {
     pub(super) launches: u64,
     pub(super) instructions: u64,
     queued: u64,
+    /// Whether some process still used HIP when the program ended.
+    is_outlived: bool,
     /// The threads that have not heard of a rejected launch.
     unaware: i64,
     /// Whether any cooperative launch of each kernel has fitted the simulated GPU.
@@ -69,6 +71,7 @@ impl Run {
         let (mut run, mut line) = (Self::default(), Vec::new());
         let status = loop {
             let status = child.try_wait()?;
+            run.is_outlived = status.is_some() && journal.get_ref().try_lock().is_err();
             while journal.read_until(b'\n', &mut line)? > 0 && line.ends_with(b"\n") {
                 let entry = serde_json::from_slice(&line).context("the journal is damaged")?;
                 run.note(entry, said, cli.json);
@@ -152,6 +155,8 @@ impl Run {
                 _ => "",
             };
             format!("`{program}` failed by itself ({status}), with no finding until then{hint}")
+        } else if self.is_outlived {
+            format!("`{program}` did not wait for a process that uses HIP, so that was not checked")
         } else if self.gpus.is_empty() {
             format!(
                 "`{program}` never called HIP, so nothing was checked; it must use libamdhip64 as \

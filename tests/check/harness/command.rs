@@ -74,6 +74,13 @@ fn a_script_hides_no_finding_and_repeats_none() {
 }
 
 #[test]
+fn a_script_that_leaves_the_program_running_is_not_clean() {
+    let script = r#"{ "$0" lingers 2>/dev/null & } | read line"#;
+    let arguments = ["-c", script, BUGS.to_str().unwrap()];
+    check("", Path::new("sh"), &arguments).is(2, &["did not wait for a process"]);
+}
+
+#[test]
 fn json_is_one_object_for_each_seed() {
     let clean = check("--json --seeds 2", &BUGS, &["missing_barrier", "mended"]).is(0, &[]);
     let last = &clean.json()[1];

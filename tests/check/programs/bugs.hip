@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <cassert>
+#include <csignal>
 
 #include "cases.h"
 
@@ -230,3 +231,10 @@ CASE(ends) {
 // What LLVM 15 makes of an `atomicExch` whose result is not used.
 #line 1 "hip/amd_detail/amd_hip_atomic.h"
 __device__ void exchange(int *word, int value) { __hip_atomic_store(word, value, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT); }
+
+// It outlasts a script that reads only its first line.
+CASE(lingers) {
+    OK(hipDeviceSynchronize());
+    signal(SIGPIPE, SIG_IGN);
+    for (int second = 0; second < 10; second++) puts("running"), fflush(stdout), sleep(1);
+}
