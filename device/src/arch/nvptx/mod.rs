@@ -212,22 +212,11 @@ pub(crate) fn rank(mask: u64) -> u32 {
     (mask as u32 & lanes_below()).count_ones()
 }
 
+/// Do nothing to this mask that makes `ptxas` take it for uniform, as a branch that replaces it with an
+/// equal constant does. Collectives are then faster, but lanes are lost where two groups of them meet.
 #[inline(always)]
 pub(crate) fn active() -> u64 {
-    let mut mask = active_mask();
-    // Before each collective, ptxas checks that its lanes are converged. That is one branch if it
-    // takes the mask for uniform, which it does only after this detour. For any other mask it first
-    // compares those of all lanes, and that takes several times as long as the collective.
-    #[allow(named_asm_labels)] // PTX scopes a label to its braces.
-    // SAFETY: it changes nothing.
-    unsafe {
-        asm!(
-            "{{ .reg .pred some; setp.ne.b32 some, {0}, -1; @some bra done; mov.b32 {0}, -1; done: }}",
-            inout(reg32) mask,
-            options(pure, nomem),
-        );
-    }
-    mask.into()
+    active_mask().into()
 }
 
 #[inline(always)]
