@@ -68,7 +68,7 @@ impl<T, R: RawLock> Mutex<T, R> {
         }
     }
 
-    /// [`lend_in_turn`](Self::lend_in_turn), compiled once more for a full wave where that pays.
+    /// [`lend_in_turn`](Self::lend_in_turn), compiled again for a full wave where that pays.
     ///
     /// # Safety
     /// As for that.
@@ -78,7 +78,10 @@ impl<T, R: RawLock> Mutex<T, R> {
         // SAFETY: the caller's promise, and the closure is called in a member's turn.
         unsafe {
             if !is_full || size_of::<T>() > RELAY_BYTES {
-                return self.lend_in_turn(cohort, f);
+                return cohort.wave.specialise(
+                    #[inline(always)]
+                    |wave| self.lend_in_turn(cohort.among(wave), f),
+                );
             }
             round_full_wave(
                 self.as_ptr().cast::<MaybeUninit<T>>(),

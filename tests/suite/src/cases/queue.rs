@@ -84,7 +84,14 @@ fn bounded_queue_waits_for_siblings(trial: &Trial) -> Result<Tally> {
     Ok(Tally::checked(trial.threads()))
 }
 
+/// On NVIDIA, parts of a warp drift apart between the rounds of its loop and meet again with
+/// different masks. That happens in about one launch in three.
 fn bounded_queue_worker_loops(trial: &Trial) -> Result<Tally> {
+    let launches = if trial.rig.is_hardware() { 30 } else { 1 };
+    (0..launches).map(|_| borrow_tokens(trial)).sum()
+}
+
+fn borrow_tokens(trial: &Trial) -> Result<Tally> {
     let len = 3 + trial.threads() / 500;
     let (mut tokens, counts) = (trial.queue(len)?, trial.array(len)?);
     tokens.extend(0..len as u32)?;
