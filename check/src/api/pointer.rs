@@ -137,14 +137,13 @@ fn hinted(address: u64, len: u64, device: c_int) -> Result<Allocation> {
     Ok(allocation)
 }
 
-/// Once memory has moved to a GPU, that one's atomics no longer cross PCIe.
 #[unsafe(no_mangle)]
 extern "C" fn hipMemPrefetchAsync(address: u64, len: u64, device: c_int, stream: Stream) -> Status {
     call(|| {
         let allocation = hinted(address, len, device)?;
         stream.get()?.mark()?;
-        match (allocation.kind, device) {
-            (Kind::Managed, 0..) => allocation.set_coarse_grained(true),
+        match allocation.kind {
+            Kind::Managed => allocation.move_to_gpu(device != CPU),
             _ => Ok(()),
         }
     })

@@ -1,7 +1,7 @@
 //! The memory that the runtime has handed out, or been told of.
 
 use std::alloc::{self, Layout};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::c_uint;
 use std::ptr::{self, NonNull};
 use std::sync::Mutex;
@@ -39,6 +39,8 @@ pub(crate) struct Allocation {
 }
 
 static ALLOCATIONS: Mutex<BTreeMap<u64, Allocation>> = Mutex::new(BTreeMap::new());
+/// The starts of those that have been asked to be so.
+static COARSE_GRAINED: Mutex<BTreeSet<u64>> = Mutex::new(BTreeSet::new());
 static ON_HOST: AtomicUsize = AtomicUsize::new(0);
 
 /// The allocation that holds `address`.
@@ -160,6 +162,16 @@ impl Allocation {
 
     /// Says whether a GPU performs atomics on it by itself, as it always does on its own memory.
     pub(crate) fn set_coarse_grained(self, is: bool) -> Result {
+        match is {
+            true => lock(&COARSE_GRAINED).insert(self.start),
+            false => lock(&COARSE_GRAINED).remove(&self.start),
+        };
+        self.move_to_gpu(false)
+    }
+
+    /// Moves it to a GPU or back. While it is there, that one's atomics do not cross PCIe.
+    pub(crate) fn move_to_gpu(self, is_there: bool) -> Result {
+        let is = is_there || lock(&COARSE_GRAINED).contains(&self.start);
         match self.kind {
             Kind::Device => Ok(()),
             _ => (SYSTEM.set_coarse_grained(self.start, is)).or(Err(Status::INVALID_VALUE)),
@@ -170,6 +182,7 @@ impl Allocation {
     pub(crate) fn free(self) -> Result {
         let Self { start, len, .. } = self;
         Status::INVALID_VALUE.unless(lock(&ALLOCATIONS).remove(&start).is_some())?;
+        lock(&COARSE_GRAINED).remove(&start);
         ON_HOST.fetch_sub((self.kind != Kind::Device).into(), Relaxed);
         SYSTEM.free(start).or(Err(Status::INVALID_VALUE))?;
         if let Kind::Pinned | Kind::Managed = self.kind {

@@ -113,6 +113,7 @@ fn pcie_drops_an_atomic_unless_the_memory_is_coarse_grained() {
             &line_of("bugs.hip", "keeps the largest"),
         ],
     );
+    run("back").is(1, &["host memory drops"]);
     for how in ["advised", "prefetched", "non-coherent", "registered"] {
         run(how).assert_clean();
     }

@@ -164,7 +164,8 @@ CASE(atomic_on_host_memory) {
     else OK(hipMallocManaged(&largest, sizeof(int)));
     *largest = 0;
     if (argument == "advised") OK(hipMemAdvise(largest, sizeof(int), hipMemAdviseSetCoarseGrain, 0));
-    if (argument == "prefetched") OK(hipMemPrefetchAsync(largest, sizeof(int), 0, 0));
+    if (argument == "prefetched" || argument == "back") OK(hipMemPrefetchAsync(largest, sizeof(int), 0, 0));
+    if (argument == "advised" || argument == "back") OK(hipMemPrefetchAsync(largest, sizeof(int), hipCpuDeviceId, 0));
     keep_largest<<<1, 8>>>(largest);
     OK(hipDeviceSynchronize());
     EXPECT(*largest == 7);
