@@ -9,7 +9,7 @@ use crate::runtime::code::{self, FAT_BINARIES, FatBinary, Function, Image, Symbo
 use crate::runtime::handles::Handle;
 use crate::runtime::settings::is_checking;
 use crate::runtime::status::{Result, Status};
-use crate::runtime::{SYSTEM, gpu, lock, outcome, stream};
+use crate::runtime::{gpu, lock, outcome, stream};
 
 /// What clang puts in front of a translation unit's bundle.
 #[repr(C)]
@@ -77,12 +77,9 @@ unsafe extern "C" fn __hipRegisterManagedVar(
     _alignment: c_uint,
 ) {
     call(|| {
-        let address = allocation::allocate(gpu::current()?, Kind::Managed, len as u64, 0)?;
         // SAFETY: clang passes the variable's initialiser and its size.
         let bytes = unsafe { std::slice::from_raw_parts(first_value, len) };
-        SYSTEM
-            .write(address, bytes)
-            .or(Err(Status::INVALID_VALUE))?;
+        let address = allocation::managed_variable(gpu::current()?, bytes)?;
         lock(&FAT_BINARIES.get(binary)?.managed).push((name.string()?, address));
         pointer.set(address)
     });

@@ -1,7 +1,7 @@
 //! The memory that the runtime has handed out, or been told of.
 
 use std::alloc::{self, Layout};
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::ffi::c_uint;
 use std::ptr::{self, NonNull};
 use std::sync::Mutex;
@@ -36,11 +36,11 @@ pub(crate) struct Allocation {
     pub(crate) kind: Kind,
     pub(crate) gpu: &'static Gpu,
     pub(crate) flags: c_uint,
+    /// Whether the program has asked for that.
+    is_coarse_grained: bool,
 }
 
 static ALLOCATIONS: Mutex<BTreeMap<u64, Allocation>> = Mutex::new(BTreeMap::new());
-/// The starts of those that have been asked to be so.
-static COARSE_GRAINED: Mutex<BTreeSet<u64>> = Mutex::new(BTreeSet::new());
 static ON_HOST: AtomicUsize = AtomicUsize::new(0);
 
 /// The allocation that holds `address`.
@@ -96,7 +96,15 @@ pub(crate) fn allocate(gpu: &'static Gpu, kind: Kind, len: u64, flags: c_uint) -
         kind,
         gpu,
         flags,
+        is_coarse_grained: false,
     });
+    Ok(start)
+}
+
+/// Allocates a `__managed__` variable, and returns its address.
+pub(crate) fn managed_variable(gpu: &'static Gpu, value: &[u8]) -> Result<u64> {
+    let start = allocate(gpu, Kind::Managed, value.len() as u64, 0)?;
+    SYSTEM.write(start, value).or(Err(Status::INVALID_VALUE))?;
     Ok(start)
 }
 
@@ -117,6 +125,7 @@ pub(crate) unsafe fn register(
         kind: Kind::Registered,
         gpu,
         flags,
+        is_coarse_grained: false,
     }))
 }
 
@@ -161,17 +170,17 @@ impl Allocation {
     }
 
     /// Says whether a GPU performs atomics on it by itself, as it always does on its own memory.
-    pub(crate) fn set_coarse_grained(self, is: bool) -> Result {
-        match is {
-            true => lock(&COARSE_GRAINED).insert(self.start),
-            false => lock(&COARSE_GRAINED).remove(&self.start),
-        };
+    pub(crate) fn set_coarse_grained(mut self, is: bool) -> Result {
+        self.is_coarse_grained = is;
+        if let Some(kept) = lock(&ALLOCATIONS).get_mut(&self.start) {
+            kept.is_coarse_grained = is;
+        }
         self.move_to_gpu(false)
     }
 
     /// Moves it to a GPU or back. While it is there, that one's atomics do not cross PCIe.
     pub(crate) fn move_to_gpu(self, is_there: bool) -> Result {
-        let is = is_there || lock(&COARSE_GRAINED).contains(&self.start);
+        let is = is_there || self.is_coarse_grained;
         match self.kind {
             Kind::Device => Ok(()),
             _ => (SYSTEM.set_coarse_grained(self.start, is)).or(Err(Status::INVALID_VALUE)),
@@ -182,7 +191,6 @@ impl Allocation {
     pub(crate) fn free(self) -> Result {
         let Self { start, len, .. } = self;
         Status::INVALID_VALUE.unless(lock(&ALLOCATIONS).remove(&start).is_some())?;
-        lock(&COARSE_GRAINED).remove(&start);
         ON_HOST.fetch_sub((self.kind != Kind::Device).into(), Relaxed);
         SYSTEM.free(start).or(Err(Status::INVALID_VALUE))?;
         if let Kind::Pinned | Kind::Managed = self.kind {

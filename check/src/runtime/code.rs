@@ -163,10 +163,9 @@ impl Module {
         }
         stream::synchronize(|gpu| gpu.index == self.gpu.index)?;
         let len = value.end - value.start;
-        let start = allocation::allocate(self.gpu, Kind::Managed, len, 0)?;
         let mut bytes = vec![0; len as usize];
-        let read = SYSTEM.read(value.start, &mut bytes);
-        (read.and_then(|()| SYSTEM.write(start, &bytes))).or(Err(Status::INVALID_SYMBOL))?;
+        (SYSTEM.read(value.start, &mut bytes)).or(Err(Status::INVALID_SYMBOL))?;
+        let start = allocation::managed_variable(self.gpu, &bytes)?;
         self.link_managed(name, start)?;
         managed.insert(name.to_owned(), start..start + len);
         Ok(start..start + len)
